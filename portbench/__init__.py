@@ -1,0 +1,43 @@
+"""Checks and times WGSL compute kernels. What this module exports is the public API."""
+
+from portbench.errors import PortbenchError, UnavailableError, UsageError, require
+from portbench.job import Copy, Input, Output, Scratch
+from portbench.kernel import (
+    Dispatch,
+    Expected,
+    Given,
+    Kernel,
+    Launch,
+    Params,
+    Size,
+    Tuning,
+    Variant,
+    ceil_div,
+    fold,
+)
+from portbench.records import Work
+from portbench.version import VERSION as __version__
+
+__all__ = [
+    "Copy",
+    "Dispatch",
+    "Expected",
+    "Given",
+    "Input",
+    "Kernel",
+    "Launch",
+    "Output",
+    "Params",
+    "PortbenchError",
+    "Scratch",
+    "Size",
+    "Tuning",
+    "UnavailableError",
+    "UsageError",
+    "Variant",
+    "Work",
+    "__version__",
+    "ceil_div",
+    "fold",
+    "require",
+]

@@ -1,0 +1,78 @@
+"""What is known of an adapter: what its driver says, and what the probes measured."""
+
+import hashlib
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+Timer = Literal["timestamps", "wall"]
+
+# What WebGPU guarantees everywhere, of the limits that a configuration can exceed.
+WEBGPU_DEFAULT_LIMITS = {
+    "max-compute-invocations-per-workgroup": 256,
+    "max-compute-workgroup-size-x": 256,
+    "max-compute-workgroup-size-y": 256,
+    "max-compute-workgroup-size-z": 64,
+    "max-compute-workgroup-storage-size": 16_384,
+    "max-compute-workgroups-per-dimension": 65_535,
+}
+
+
+class SubgroupProbe(Struct, frozen=True):
+    workgroup: int
+    size: int
+    active_lanes: int  # in the fullest subgroup
+    linear: bool  # whether subgroup and lane follow local_invocation_index
+
+
+class Subgroups(Struct, frozen=True):
+    status: Literal["ok", "unsupported", "broken"]
+    reason: str | None = None
+    size: int | None = None  # the smallest that a probe saw
+    operations: dict[str, bool] = {}
+    probes: tuple[SubgroupProbe, ...] = ()
+
+    @property
+    def largest_size(self) -> int:
+        return max((probe.size for probe in self.probes), default=self.size or 0)
+
+
+class Adapter(Struct, frozen=True, kw_only=True):
+    name: str
+    vendor: str
+    vendor_id: int = 0
+    device_id: int = 0
+    backend: str
+    ordinal: int = 0  # among the adapters of its backend, which tells twin cards apart
+    driver: str
+    type: Literal["discrete", "integrated", "cpu", "unknown"]
+    software: bool
+    limits: dict[str, int] = {}
+    f16: bool = False
+    f64: bool = False
+    claims_subgroups: bool = False
+    driver_switches: dict[str, str] = {}
+    timer: Timer | None = None
+    timer_note: str | None = None  # why timestamps are not used
+    timestamp_period_ns: float | None = None
+    subgroups: Subgroups = Subgroups("unsupported", "the adapter was not opened")
+    error: str | None = None
+
+    @property
+    def max_binding_bytes(self) -> int:
+        limits = self.limits
+        return min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"])
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.backend}{', software' if self.software else ''})"
+
+    @property
+    def key(self) -> str:
+        """Names this adapter within a result file, whatever its driver's version."""
+        return digest(self.name, self.backend, self.ordinal, self.driver_switches)
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(values, order="sorted")).hexdigest()[:12]

@@ -1,0 +1,1 @@
+"""Derives statistics and verdicts from records. It measures nothing."""

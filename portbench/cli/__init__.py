@@ -1,0 +1,22 @@
+"""The command line: parse, call, print. Commands import what they need, so `--help` is quick."""
+
+import io
+import logging
+import sys
+
+from portbench.cli.commands import app
+from portbench.errors import PortbenchError
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # device names need not fit the console's encoding
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("portbench: %(message)s"))
+    logging.getLogger("portbench").addHandler(handler)
+    try:
+        app(prog_name="portbench")
+    except PortbenchError as error:
+        print(f"portbench: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)

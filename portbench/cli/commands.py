@@ -1,0 +1,144 @@
+"""The commands."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from portbench.cli import flags, output
+from portbench.version import VERSION
+
+if TYPE_CHECKING:
+    from portbench.run.selection import Selection
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "token_normalize_func": str.lower},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"portbench {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Prints the version.")
+    ] = False,
+) -> None:
+    """Checks and times WGSL compute kernels across GPUs, APIs and subgroup sizes."""
+
+
+@app.command()
+def devices(
+    adapters: flags.Adapters = None,
+    as_json: flags.Json = False,
+    no_download: flags.NoDownload = False,
+) -> None:
+    """Shows adapters, their limits, and subgroups as measured."""
+    from portbench.report.devices import render
+    from portbench.run.bench import inspect_adapters
+
+    found = inspect_adapters(adapters or (), download=not no_download)
+    if as_json:
+        output.print_json([adapter for _, adapter in found])
+    else:
+        print(render(found))
+
+
+@app.command("list")
+def list_kernels(
+    kernel: Annotated[str | None, typer.Argument(metavar="[KERNEL]")] = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Shows kernels, variants, parameters and their defaults."""
+    from portbench import kernels
+    from portbench.report import catalogue
+
+    found = [kernels.builtin(name) for name in ([kernel] if kernel else kernels.names())]
+    if as_json:
+        output.print_json([catalogue.describe(each) for each in found])
+    else:
+        print(catalogue.details(found[0]) if kernel else catalogue.overview(found))
+
+
+@app.command()
+def run(
+    kernel: flags.Kernel,
+    variants: flags.Variants = None,
+    settings: flags.Settings = None,
+    adapters: flags.Adapters = None,
+    checks: flags.Checks = None,
+    out: flags.Out = None,
+    resume: flags.Resume = False,
+    quick: flags.Quick = False,
+    seed: flags.Seed = 0,
+    timeout: flags.Timeout = None,
+    show_all: flags.All = False,
+    as_json: flags.Json = False,
+    no_download: flags.NoDownload = False,
+) -> None:
+    """Verifies and times a kernel's variants."""
+    from portbench.analysis.summary import summarize
+    from portbench.report.results import render
+    from portbench.run.journal import Journal
+    from portbench.run.selection import Options, parse_checks
+    from portbench.run.session import run_selection
+
+    selection = _select(kernel, variants, settings)
+    options = Options(
+        adapters=adapters or (),
+        checks=parse_checks(checks or ()),
+        quick=quick,
+        seed=seed,
+        timeout=timeout,
+        download=not no_download,
+    )
+    journal = Journal(out, resume)
+    with output.watching() as watch:
+        run_selection(selection, options, journal, watch.progress)
+    results = summarize(journal.histories)
+    if as_json:
+        output.print_json(results)
+    else:
+        print(render(results, selection.kernel, show_all))
+    output.finish(results, watch)
+
+
+@app.command()
+def source(
+    kernel: flags.Kernel,
+    variants: flags.Variants = None,
+    settings: flags.Settings = None,
+    adapters: flags.Adapters = None,
+    browser: Annotated[
+        bool, typer.Option("--browser", help="Adds the directives that browsers need.")
+    ] = False,
+    as_json: flags.Json = False,
+    no_download: flags.NoDownload = False,
+) -> None:
+    """Prints the WGSL of one configuration that suits the adapter."""
+    from portbench.run.selection import Options
+    from portbench.run.source import shader_source
+    from portbench.wgsl import for_browser
+
+    options = Options(adapters=adapters or (), download=not no_download)
+    text = shader_source(_select(kernel, variants, settings), options)
+    text = for_browser(text) if browser else text
+    if as_json:
+        output.print_json({"wgsl": text})
+    else:
+        print(text, end="")
+
+
+def _select(kernel: str, variants: list[str] | None, settings: list[str] | None) -> "Selection":
+    from portbench.kernels import builtin
+    from portbench.run.selection import select
+    from portbench.run.values import parse_settings
+
+    return select(builtin(kernel), variants or (), parse_settings(settings or ()))

@@ -1,0 +1,54 @@
+"""The arguments and options that commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Kernel = Annotated[str, Argument(metavar="KERNEL", help="A name from `portbench list`.")]
+Variants = Annotated[
+    list[str] | None,
+    Option("--variant", metavar="V", help="Repeatable or comma-separated. Default: all."),
+]
+Settings = Annotated[
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="NAME=V1,V2",
+        help="Sets a size or tuning parameter: 4096, 1e6, 64K, or 1K..1M for each doubling.",
+    ),
+]
+Adapters = Annotated[
+    list[str] | None,
+    Option(
+        "--adapter",
+        metavar="A",
+        help="An index from `devices`, part of a name, vulkan, metal, dx12, gl, all, or "
+        "software:4, software:8, software:16. Repeatable. Default: the best hardware one.",
+    ),
+]
+Checks = Annotated[
+    list[str] | None,
+    Option(
+        "--checks",
+        metavar="all|bounds|loops|none",
+        help="Which of wgpu's runtime checks stay on. Give several to compare them. Default: all.",
+    ),
+]
+Out = Annotated[
+    Path | None, Option("--out", metavar="FILE", help="Saves the results. Never overwrites.")
+]
+Resume = Annotated[bool, Option("--resume", help="Continues the file given with --out.")]
+Quick = Annotated[bool, Option("--quick", help="Small sizes and few samples.")]
+Seed = Annotated[int, Option("--seed", metavar="N", help="Fixes the inputs.")]
+Timeout = Annotated[
+    float | None, Option("--timeout", metavar="SECONDS", help="Bounds one case. Default: 60.")
+]
+All = Annotated[bool, Option("--all", help="Shows every configuration, not only the best.")]
+Json = Annotated[bool, Option("--json", help="Prints one JSON document.")]
+NoDownload = Annotated[
+    bool,
+    Option(
+        "--no-download", envvar="PORTBENCH_NO_DOWNLOAD", help="Never installs the software driver."
+    ),
+]

@@ -1,0 +1,69 @@
+"""Printing that commands share: JSON, the progress bar and the exit code."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import msgspec
+import typer
+
+from portbench.errors import UnavailableError
+from portbench.records import FAILURES
+from portbench.result import Result
+
+EXIT_INTERRUPTED = 130
+
+
+def print_json(document: object) -> None:
+    import json
+
+    print(json.dumps(msgspec.to_builtins(document), indent=2))
+
+
+@dataclass
+class Watch:
+    progress: Callable[[str, float], None]
+    interrupted: bool = False
+
+
+@contextlib.contextmanager
+def watching() -> Iterator[Watch]:
+    """Shows progress on a terminal, and absorbs Ctrl-C so that the results so far get printed."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    bar = Progress(
+        BarColumn(bar_width=20),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=4,  # on a software adapter, drawing competes with the kernel
+        disable=not sys.stderr.isatty(),
+    )
+    task = bar.add_task("", total=1)
+
+    def progress(text: str, done: float) -> None:
+        bar.start()
+        bar.update(task, description=text, completed=done)
+
+    watch = Watch(progress)
+    try:
+        yield watch
+    except KeyboardInterrupt:
+        watch.interrupted = True
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+
+
+def finish(results: Sequence[Result], watch: Watch) -> None:
+    if watch.interrupted:
+        print("portbench: interrupted; what was measured is kept", file=sys.stderr)
+        raise typer.Exit(EXIT_INTERRUPTED)
+    if any(result.status in FAILURES for result in results):
+        raise typer.Exit(1)
+    if not any(result.status == "ok" for result in results):
+        reason = f": {results[0].reason}" if results else ""
+        raise UnavailableError(f"nothing that was asked for can run here{reason}")

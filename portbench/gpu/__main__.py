@@ -1,0 +1,49 @@
+"""The worker process. Its one optional argument is a Vulkan loader to load before wgpu starts."""
+
+import ctypes
+import os
+import queue
+import signal
+import sys
+import threading
+from typing import IO
+
+import msgspec
+
+from portbench import protocol
+
+Inbox = queue.Queue[tuple[protocol.Request, bytes]]
+
+
+def listen(requests: IO[bytes], inbox: Inbox) -> None:
+    """Runs on its own thread, so that the worker dies with its parent even while the GPU hangs."""
+    decoder = msgspec.msgpack.Decoder(protocol.Request)
+    try:
+        while True:
+            request = decoder.decode(protocol.read_frame(requests))
+            is_write = isinstance(request, protocol.Write)
+            inbox.put((request, protocol.read_frame(requests) if is_write else b""))
+    finally:
+        os._exit(0)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on
+    # Drivers print to stdout, so the replies move to a descriptor of their own.
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    for loader in sys.argv[1:]:
+        ctypes.CDLL(loader)
+
+    from portbench.gpu.server import Server
+
+    server = Server()
+    inbox: Inbox = queue.Queue(maxsize=2)
+    requests = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
+    threading.Thread(target=listen, args=(requests, inbox), daemon=True).start()
+    while True:
+        if reply := server.answer(*inbox.get()):
+            protocol.write_message(replies, reply)
+
+
+main()

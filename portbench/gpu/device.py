@@ -1,0 +1,134 @@
+"""An open device: buffers, pipelines and bind groups."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import wgpu
+
+from portbench import wgsl
+from portbench.errors import Skip
+from portbench.gpu import native
+from portbench.job import Binding, Checks
+
+# All rivals get one feature set, since enabling subgroups can change how any pipeline compiles.
+# The feature is `subgroup`: asking for `subgroups` succeeds and enables nothing.
+_FEATURES = {"subgroup", "timestamp-query", "shader-f16", "shader-f64"}
+_CACHED_PIPELINES = 128
+
+_USAGE = wgpu.BufferUsage
+_GENERAL_USAGE = _USAGE.STORAGE | _USAGE.UNIFORM | _USAGE.COPY_SRC | _USAGE.COPY_DST
+
+Slot = tuple[int, int, str]  # group, index and kind of a binding
+
+
+class Call(NamedTuple):
+    """A dispatch with all that it binds."""
+
+    pipeline: wgpu.GPUComputePipeline
+    bind_groups: Sequence[wgpu.GPUBindGroup]
+    groups: Sequence[int]
+
+    def record(self, compute_pass: wgpu.GPUComputePassEncoder) -> None:
+        compute_pass.set_pipeline(self.pipeline)
+        for index, bind_group in enumerate(self.bind_groups):
+            compute_pass.set_bind_group(index, bind_group)
+        compute_pass.dispatch_workgroups(*self.groups)
+
+    def encode(self, encoder: wgpu.GPUCommandEncoder) -> None:
+        compute_pass = encoder.begin_compute_pass()
+        self.record(compute_pass)
+        compute_pass.end()
+
+
+class Device:
+    def __init__(self, adapter: wgpu.GPUAdapter, limits: Mapping[str, int]) -> None:
+        self.raw = adapter.request_device_sync(
+            required_features=sorted(_FEATURES & adapter.features), required_limits=dict(limits)
+        )
+        self._pipeline = functools.lru_cache(_CACHED_PIPELINES)(self._compile)
+
+    def buffer(self, nbytes: int) -> wgpu.GPUBuffer:
+        try:
+            return self.raw.create_buffer(size=nbytes, usage=_GENERAL_USAGE)
+        except wgpu.GPUError as error:  # out of memory arrives as a validation error
+            cause = str(error).strip().splitlines()[-1].strip()
+            raise Skip(f"the device could not allocate {nbytes:,} bytes: {cause}") from None
+
+    def read(self, buffer: wgpu.GPUBuffer, offset: int = 0, nbytes: int | None = None) -> bytes:
+        return bytes(self.raw.queue.read_buffer(buffer, offset, nbytes))
+
+    def finish(self, encoder: wgpu.GPUCommandEncoder | None = None) -> None:
+        """Submits the commands and any pending writes, and waits for them."""
+        self.submit([encoder.finish()] if encoder else [])
+
+    def submit(self, commands: Sequence[wgpu.GPUCommandBuffer]) -> None:
+        self.raw.queue.submit(commands)
+        native.wait_until_idle(self.raw)
+
+    def call(
+        self,
+        source: str,
+        buffers: Mapping[str, wgpu.GPUBuffer],
+        groups: Sequence[int],
+        uniforms: bytes = b"",
+        *,
+        entry: str = "main",
+        bindings: Sequence[Binding] | None = None,
+        checks: Checks = "all",
+    ) -> Call:
+        """Binds each variable to its buffer, or else to the uniforms."""
+        bindings = wgsl.resources(source) if bindings is None else bindings
+        slots = tuple((binding.group, binding.index, binding.kind) for binding in bindings)
+        pipeline, layouts = self._pipeline(source, entry, slots, checks)
+
+        def resource(binding: Binding) -> wgpu.GPUBuffer:
+            if binding.buffer and binding.buffer in buffers:
+                return buffers[binding.buffer]
+            padded = uniforms + bytes(16 - len(uniforms) % 16)
+            return self.raw.create_buffer_with_data(data=padded, usage=_USAGE.UNIFORM)
+
+        bind_groups = [
+            self.raw.create_bind_group(
+                layout=layout,
+                entries=[
+                    {"binding": binding.index, "resource": {"buffer": resource(binding)}}
+                    for binding in bindings
+                    if binding.group == group
+                ],
+            )
+            for group, layout in enumerate(layouts)
+        ]
+        return Call(pipeline, bind_groups, groups)
+
+    def _compile(
+        self, source: str, entry: str, slots: tuple[Slot, ...], checks: Checks
+    ) -> tuple[wgpu.GPUComputePipeline, list[wgpu.GPUBindGroupLayout]]:
+        # The automatic layout drops unused bindings, after which the bind group fails.
+        layouts = [
+            self.raw.create_bind_group_layout(
+                entries=[
+                    {
+                        "binding": index,
+                        "visibility": wgpu.ShaderStage.COMPUTE,
+                        "buffer": {"type": kind},
+                    }
+                    for slot_group, index, kind in slots
+                    if slot_group == group
+                ]
+            )
+            for group in range(max((slot[0] + 1 for slot in slots), default=0))
+        ]
+        pipeline = self.raw.create_compute_pipeline(
+            layout=self.raw.create_pipeline_layout(bind_group_layouts=layouts),
+            compute={
+                "module": native.shader_module(self.raw, source, checks),
+                "entry_point": entry,
+            },
+        )
+        return pipeline, layouts
+
+
+@functools.cache
+def harness_shader(name: str) -> str:
+    return wgsl.read_shader(wgsl.SHADERS / "harness" / f"{name}.wgsl")

@@ -1,0 +1,41 @@
+"""Every use of wgpu-py's private interface."""
+
+from typing import Any
+
+import wgpu
+from wgpu.backends.wgpu_native import _api
+from wgpu.backends.wgpu_native._ffi import ffi, lib
+
+from portbench.errors import Skip
+from portbench.job import Checks
+
+_BOUNDS_CHECKS, _LOOP_BOUNDING = 1, 2
+_CHECK_FLAGS = {"bounds": _BOUNDS_CHECKS, "loops": _LOOP_BOUNDING, "none": 0}
+
+
+def timestamp_period_ns(device: wgpu.GPUDevice) -> float:
+    """Timestamps are raw ticks, and wgpu-py has no public way to ask how long one is."""
+    return float(lib.wgpuQueueGetTimestampPeriod(device.queue._internal))
+
+
+def wait_until_idle(device: wgpu.GPUDevice) -> None:
+    """Blocks in the driver. The public wait goes through a polling thread, which adds latency."""
+    device._poll_wait()
+
+
+def shader_module(device: wgpu.GPUDevice, wgsl: str, checks: Checks) -> wgpu.GPUShaderModule:
+    if checks == "all":
+        return device.create_shader_module(code=wgsl)
+    create: Any = getattr(_api.libf, "wgpuDeviceCreateShaderModuleTrusted", None)
+    if create is None:
+        raise Skip(f"wgpu {wgpu.__version__} has no call that switches runtime checks off")
+    source = _api.new_struct_p("WGPUShaderSourceWGSL *", code=_api.to_c_string_view(wgsl))
+    source.chain.sType = lib.WGPUSType_ShaderSourceWGSL
+    descriptor = _api.new_struct_p(
+        "WGPUShaderModuleDescriptor *",
+        nextInChain=ffi.cast("WGPUChainedStruct *", source),
+        label=_api.to_c_string_view(""),
+    )
+    return _api.GPUShaderModule(
+        "", create(device._internal, descriptor, _CHECK_FLAGS[checks]), device
+    )

@@ -1,0 +1,78 @@
+"""Answers the parent's requests, one at a time."""
+
+import msgspec
+import wgpu
+
+from portbench import protocol
+from portbench.adapter import Adapter
+from portbench.errors import Skip
+from portbench.gpu import measure
+from portbench.gpu.adapters import enumerate_adapters
+from portbench.gpu.arena import Arena, check_the_checker
+from portbench.gpu.clock import Clock
+from portbench.gpu.device import Device
+from portbench.gpu.probe import probe_subgroups
+from portbench.gpu.program import Program
+from portbench.protocol import Refusal, Reply, Request
+
+
+class Server:
+    _device: Device
+    _clock: Clock
+    _arena: Arena
+
+    def __init__(self) -> None:
+        self._failed_write: Refusal | None = None
+
+    def answer(self, request: Request, payload: bytes) -> Reply | None:
+        try:
+            reply = Reply(msgspec.Raw(msgspec.msgpack.encode(self._handle(request, payload))))
+        except Skip as skip:
+            reply = Reply(refusal=Refusal("skipped", str(skip)))
+        except (wgpu.GPUError, RuntimeError) as error:
+            reply = Reply(refusal=Refusal("error", str(error).strip()))
+        if isinstance(request, protocol.Write):
+            self._failed_write = self._failed_write or reply.refusal
+            return None
+        if isinstance(request, protocol.Seal) and self._failed_write:
+            reply, self._failed_write = Reply(refusal=self._failed_write), None
+        return reply
+
+    def _handle(self, request: Request, payload: bytes) -> object:
+        match request:
+            case protocol.ListAdapters():
+                return [adapter for adapter, _ in enumerate_adapters(request.backend)]
+            case protocol.Open():
+                return self._open(request)
+            case protocol.ProbeSubgroups():
+                return probe_subgroups(self._device)
+            case protocol.Allocate():
+                self._arena.destroy()
+                self._device.finish()  # frees the old buffers before the new ones come
+                self._arena = Arena(self._device, request.buffers)
+            case protocol.Write() if not self._failed_write:
+                self._arena.slots[request.buffer].write(request.part, request.offset, payload)
+            case protocol.Trial():
+                with Program(self._device, self._arena, request.job) as program:
+                    return measure.trial(self._device, self._clock, program, request)
+            case protocol.Measure():
+                with Program(self._device, self._arena, request.job) as program:
+                    return measure.measure(self._device, self._clock, program, request)
+        return None
+
+    def _open(self, request: protocol.Open) -> Adapter:
+        adapters = enumerate_adapters(request.backend)
+        if request.ordinal >= len(adapters):
+            raise RuntimeError("the adapter is no longer listed")
+        adapter, handle = adapters[request.ordinal]
+        self._device = Device(handle, request.limits)
+        self._arena = Arena(self._device, {})
+        check_the_checker(self._device)
+        self._clock = Clock(self._device)
+        return msgspec.structs.replace(
+            adapter,
+            limits=dict(self._device.raw.limits),
+            timer=self._clock.timer,
+            timer_note=self._clock.fallback_reason,
+            timestamp_period_ns=self._clock.period_ns,
+        )

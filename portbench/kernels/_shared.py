@@ -1,0 +1,61 @@
+"""What the built-in families have in common."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from portbench.wgsl import SHADERS
+
+T = TypeVar("T")
+
+WORKGROUPS = (32, 64, 128, 256, 512, 1024)
+
+# Small enough that numpy's temporaries stay in cache, large enough to keep Python out of the way.
+PIECE_ELEMENTS = 2**18
+_THREADS = min(os.cpu_count() or 1, 8)
+
+
+def shaders(folder: str, *names: str, subgroups: bool = False) -> list[Path]:
+    """A variant's own files, then the helpers for the grid and, if it uses them, for subgroups."""
+    shared = ["grid", "subgroup"] if subgroups else ["grid"]
+    return [SHADERS / folder / f"{name}.wgsl" for name in names] + [
+        SHADERS / f"{name}.wgsl" for name in shared
+    ]
+
+
+def vector_of(scalar: str, width: int) -> str:
+    return scalar if width == 1 else f"vec{width}<{scalar}>"
+
+
+def in_pieces(
+    make: Callable[[range, np.random.Generator], T],
+    count: int,
+    step: int,
+    rng: np.random.Generator,
+) -> Iterator[T]:
+    """Calls `make` on each `step` of `count` items, with a generator of its own, on a few threads.
+
+    Results come in order and only a few exist at once, so memory does not grow with `count`.
+    """
+    spans = (range(start, min(start + step, count)) for start in range(0, count, step))
+    return ahead(lambda task: make(*task), ((span, rng.spawn(1)[0]) for span in spans))
+
+
+Task = TypeVar("Task")
+
+
+def ahead(work: Callable[[Task], T], tasks: Iterable[Task]) -> Iterator[T]:
+    """`map`, with the next few results under way on other threads."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        pending: deque[Future[T]] = deque()
+        for task in tasks:
+            pending.append(pool.submit(work, task))
+            if len(pending) > _THREADS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

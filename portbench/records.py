@@ -1,0 +1,120 @@
+"""The records of a result file. They hold raw samples; statistics are derived on reading."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from portbench.adapter import Adapter, Timer, digest
+from portbench.job import Checks
+
+FORMAT_VERSION = 1
+
+Value = int | str
+Status = Literal["ok", "skipped", "wrong", "error", "crashed", "timeout"]
+FAILURES = ("wrong", "error", "crashed", "timeout")
+
+# Why a case was measured: asked for, as the copy ceiling, or in either phase of `tune`.
+Purpose = Literal["run", "ceiling", "screen", "final"]
+
+Seconds = Annotated[float, Meta(gt=0)]
+
+
+class Work(Struct, frozen=True):
+    """What one run does. Bytes, the default unit, mark the kernel as memory-bound."""
+
+    amount: int
+    unit: str = "bytes"
+
+
+class Header(Struct, frozen=True, kw_only=True, tag="portbench"):
+    """Opens each run. A resumed run repeats the id of the one it continues."""
+
+    format: int = FORMAT_VERSION
+    run: str
+    started: str
+    portbench: str
+    wgpu: str
+    python: str
+    os: str
+
+
+class AdapterRecord(Struct, frozen=True, tag="adapter"):
+    id: str
+    adapter: Adapter
+
+
+class Case(Struct, frozen=True, kw_only=True, tag="case"):
+    """One configuration of one variant, at one size, on one adapter."""
+
+    id: str = ""
+    adapter: str
+    kernel: str
+    variant: str
+    baseline: str
+    level: str = ""  # as in the kernel's declaration
+    sizes: dict[str, Value]
+    tuning: dict[str, int]
+    checks: Checks = "all"
+    purpose: Purpose = "run"
+    seed: int = 0
+    work: Work
+    footprint: int  # bytes of the inputs and outputs
+    shader: str | None = None  # the start of the WGSL's SHA-256
+    uses_subgroups: bool = False
+    exceeds_default_limits: bool = False
+    is_default: bool = False  # whether `run` sweeps this configuration unasked
+
+    def identity(self) -> str:
+        return digest(
+            self.adapter,
+            self.kernel,
+            self.variant,
+            self.sizes,
+            self.tuning,
+            self.checks,
+            self.purpose,
+            self.seed,
+        )
+
+
+class Round(Struct, frozen=True, kw_only=True, tag="round"):
+    """Samples of one case. A round is recorded only after its output was verified."""
+
+    case: str
+    round: int
+    worker: str  # differs for each start of a worker
+    timer: Timer
+    iterations: int  # runs averaged in each sample
+    samples: Annotated[tuple[Seconds, ...], Meta(min_length=1)]
+    subgroup_size: int | None = None  # as the timed pipeline reported it
+
+
+class Verdict(Struct, frozen=True, tag="verdict"):
+    """Closes a case. Any status but `ok` voids its rounds."""
+
+    case: str
+    status: Status
+    reason: str | None = None
+
+
+Record = Header | AdapterRecord | Case | Round | Verdict
+
+
+@dataclass
+class History:
+    """All the records of one case."""
+
+    run: str
+    adapter: Adapter
+    case: Case
+    rounds: dict[int, Round] = field(default_factory=dict)
+    verdict: Verdict | None = None
+
+    @property
+    def status(self) -> Status:
+        return self.verdict.status if self.verdict else "ok"
+
+    @property
+    def timed(self) -> bool:
+        return self.status == "ok" and bool(self.rounds)

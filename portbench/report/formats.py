@@ -1,0 +1,73 @@
+"""How numbers, parameters and tables are written."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from tabulate import tabulate
+
+from portbench.result import Ratio, Result
+
+
+def printable(text: str) -> str:
+    """Drivers and shaders supply names and errors, which must not steer the terminal."""
+    return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
+
+
+def table(rows: Iterable[Mapping[str, object]], left: Sequence[str] = ()) -> str:
+    """Drops the columns that are empty throughout. Those not named in `left` align right."""
+    cells = [{name: printable(str(value)) for name, value in row.items()} for row in rows]
+    if not cells:
+        return ""
+    names = [name for name in cells[0] if any(row[name] for row in cells)]
+    return tabulate(
+        [[row[name] for name in names] for row in cells],
+        names,
+        disable_numparse=True,
+        colalign=["left" if name in left else "right" for name in names],
+    )
+
+
+def params(values: Mapping[str, object]) -> str:
+    return " ".join(f"{name}={value}" for name, value in values.items())
+
+
+def _significant(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1000 else f"{value:#.4g}".rstrip(".")
+
+
+def duration(seconds: float) -> str:
+    unit, scale = next(
+        (pair for pair in (("s", 1.0), ("ms", 1e-3)) if seconds >= pair[1]), ("us", 1e-6)
+    )
+    return f"{_significant(seconds / scale)} {unit}"
+
+
+def rate(result: Result) -> str:
+    if result.rate is None:
+        return ""
+    if result.unit == "GB/s":
+        return f"{_significant(result.rate)} GB/s"
+    exponent = next((e for e in (12, 9, 6, 3) if result.rate >= 10**e), 0)
+    scaled = _significant(result.rate / 10**exponent)
+    return f"{scaled}{f'e{exponent}' if exponent else ''} {result.unit}"
+
+
+def interval(result: Result) -> str:
+    if result.interval is None or result.seconds is None:
+        return ""
+    low, high = (bound / result.seconds - 1 for bound in result.interval)
+    return f"-{abs(low):.1%} +{high:.1%}"
+
+
+def ratio(value: Ratio | None, digits: int = 2) -> str:
+    if value is None:
+        return ""
+    if value.interval is None or value.interval == (1, 1):
+        return f"{value.value:.{digits}f}x"
+    return f"{value.value:.{digits}f}x [{value.interval[0]:.{digits}f}, {value.interval[1]:.{digits}f}]"
+
+
+def byte_size(nbytes: int) -> str:
+    shift, unit = next(
+        (pair for pair in ((30, "GiB"), (20, "MiB"), (10, "KiB")) if nbytes >> pair[0]), (0, "B")
+    )
+    return f"{nbytes / 2**shift:.4g} {unit}"

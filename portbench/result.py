@@ -1,0 +1,50 @@
+"""A result: one row of a table, derived from the records of a case."""
+
+from msgspec import Struct
+
+from portbench.adapter import Timer
+from portbench.job import Checks
+from portbench.records import Purpose, Status, Value
+
+Interval = tuple[float, float]
+
+
+class Ratio(Struct, frozen=True):
+    """A median of ratios between two cases, taken round by round."""
+
+    value: float
+    interval: Interval | None
+
+
+class Result(Struct, kw_only=True):
+    """One case. Only an `ok` result that is not emulated has a time or a rate."""
+
+    kernel: str
+    variant: str
+    params: dict[str, Value]
+    sizes: dict[str, Value]
+    tuning: dict[str, int]
+    adapter: str
+    adapter_id: str
+    backend: str
+    software: bool
+    checks: Checks
+    purpose: Purpose
+    status: Status
+    reason: str | None = None
+    subgroup_size: int | None = None
+    subgroup_size_source: str | None = None  # "pipeline" or "probe"
+    emulated: bool = False
+    seconds: float | None = None
+    interval: Interval | None = None
+    rate: float | None = None
+    unit: str
+    rounds: int = 0
+    timer: Timer | None = None
+    shader: str | None = None
+    exceeds_default_limits: bool = False
+    best: bool = False  # the fastest configuration of its variant, size and checks
+    speedup: Ratio | None = None  # over the baseline's best
+    level: str | None = None  # such as "rows=4", if this is its variant's best at that level
+    level_speedup: Ratio | None = None  # over the baseline's best at the same level
+    checks_cost: Ratio | None = None  # time relative to the same case with the fewest checks

@@ -1,0 +1,1 @@
+"""The parent side: plans cases and drives workers. It never loads a driver itself."""

@@ -1,0 +1,116 @@
+"""Builds the job for one configuration, or says why the adapter cannot run it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from portbench import wgsl
+from portbench.adapter import Adapter
+from portbench.errors import UsageError, require
+from portbench.job import SUBGROUP_REPORT, Binding, Checks, Copy, Job, Pass
+from portbench.kernel import Dispatch, Launch, Variant
+from portbench.run.problem import Problem
+
+
+def plan_launch(problem: Problem, variant: Variant, tuning: Mapping[str, int]) -> Launch:
+    """Raises Skip if the configuration breaks one of the variant's constraints."""
+    for name, value in tuning.items():
+        space = variant.tuning[name].space
+        require(value in space, f"{variant.name} takes {name} of {', '.join(map(str, space))}")
+    return variant.launch(problem.params(**tuning))
+
+
+def build_job(
+    problem: Problem,
+    variant: Variant,
+    tuning: Mapping[str, int],
+    launch: Launch,
+    checks: Checks = "all",
+) -> Job:
+    constants = {name.upper(): value for name, value in tuning.items()} | dict(launch.constants)
+    texts = [wgsl.read_shader(path) for path in variant.shaders]
+    if variant.template:
+        texts = [wgsl.render(text, constants) for text in texts]
+    if texts:
+        heading = f"// portbench: {problem.kernel.name}/{variant.name}\n"
+        texts.append(heading + wgsl.declarations(constants))
+    source = "\n".join(texts)
+
+    known = {*problem.buffers, *launch.scratch, SUBGROUP_REPORT}
+    resources = wgsl.resources(source)
+    steps = tuple(
+        step if isinstance(step, Copy) else _resolve(step, resources, known)
+        for step in _steps(launch)
+    )
+    min_lanes = max(launch.min_lanes, 1) if wgsl.uses_subgroups(source) else 0
+    return Job(source, steps, dict(launch.scratch), min_lanes, checks)
+
+
+def _steps(launch: Launch) -> Sequence[Dispatch | Copy]:
+    return [launch.steps] if isinstance(launch.steps, Dispatch) else launch.steps
+
+
+def _three(extents: int | Sequence[int]) -> tuple[int, int, int]:
+    x, y, z = (*np.atleast_1d(extents).tolist(), 1, 1)[:3]
+    return x, y, z
+
+
+def _resolve(dispatch: Dispatch, resources: Sequence[Binding], known: set[str]) -> Pass:
+    bindings = []
+    for resource in resources:
+        assert resource.buffer is not None
+        buffer = dispatch.bind.get(resource.buffer, resource.buffer)
+        if buffer not in known and resource.kind != "uniform":
+            raise UsageError(
+                f"the shader binds `{buffer}`, which is none of the kernel's buffers: "
+                + ", ".join(sorted(known - {SUBGROUP_REPORT}))
+            )
+        bound = buffer if buffer in known else None
+        bindings.append(Binding(resource.group, resource.index, resource.kind, bound))
+    return Pass(dispatch.entry, _three(dispatch.groups), tuple(bindings), _pack(dispatch.uniforms))
+
+
+def _pack(values: Sequence[Any]) -> bytes:
+    """Lays scalars out as the fields of a WGSL struct, each aligned to its own size."""
+    packed = b""
+    for value in values:
+        if isinstance(value, np.generic):
+            field = value.tobytes()
+        elif isinstance(value, float):
+            field = np.float32(value).tobytes()
+        else:
+            field = int(value).to_bytes(4, "little", signed=value < 0)
+        packed += bytes(-len(packed) % len(field)) + field
+    return packed
+
+
+def exceeded_limit(launch: Launch, limits: Mapping[str, int]) -> str | None:
+    """wgpu itself checks neither workgroup memory nor an overridden workgroup size."""
+    workgroup = _three(launch.workgroup)
+    grids = [_three(step.groups) for step in _steps(launch) if isinstance(step, Dispatch)]
+    needs = {
+        "max-compute-invocations-per-workgroup": math.prod(workgroup),
+        "max-compute-workgroup-size-x": workgroup[0],
+        "max-compute-workgroup-size-y": workgroup[1],
+        "max-compute-workgroup-size-z": workgroup[2],
+        "max-compute-workgroup-storage-size": launch.workgroup_bytes,
+        "max-compute-workgroups-per-dimension": max(map(max, grids), default=0),
+    }
+    for name, needed in needs.items():
+        if needed > limits[name]:
+            return f"needs a {name} of {needed:,}; the adapter has {limits[name]:,}"
+    return None
+
+
+def require_features(job: Job, adapter: Adapter) -> None:
+    require(adapter.f64 or not wgsl.uses_type(job.wgsl, "f64"), "the adapter has no f64")
+    require(adapter.f16 or not wgsl.uses_type(job.wgsl, "f16"), "the adapter has no f16")
+    if job.min_lanes:
+        subgroups = adapter.subgroups
+        require(subgroups.status == "ok", f"subgroups are {subgroups.status}: {subgroups.reason}")
+        require(
+            job.min_lanes <= subgroups.largest_size,
+            f"needs {job.min_lanes} lanes; this adapter's subgroups have {subgroups.largest_size}",
+        )

@@ -1,0 +1,101 @@
+"""Turns a selection into problems, and a problem into the cases to measure."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from portbench.adapter import WEBGPU_DEFAULT_LIMITS, Adapter
+from portbench.errors import Skip, UsageError, require
+from portbench.job import Checks, Job
+from portbench.kernel import Variant
+from portbench.records import Case, Purpose
+from portbench.run.build import build_job, exceeded_limit, plan_launch, require_features
+from portbench.run.problem import Problem, array_bytes
+from portbench.run.selection import Options, Selection
+
+
+@dataclass(frozen=True)
+class Candidate:
+    case: Case
+    job: Job | None
+    skip_reason: str | None = None
+
+
+def plan_problems(
+    selection: Selection, adapter: Adapter, options: Options, first_defaults: bool = False
+) -> list[Problem]:
+    combinations = selection.size_combinations(array_bytes(adapter, options.quick), first_defaults)
+    return [
+        Problem(selection.kernel, sizes, adapter.max_binding_bytes, options.seed)
+        for sizes in combinations
+    ]
+
+
+def refuse_oversized(selection: Selection, adapters: Sequence[Adapter], options: Options) -> None:
+    """A size that fits no adapter is bad input. One that fits some is skipped on the others."""
+    excesses = [
+        [problem.excess(adapter) for problem in plan_problems(selection, adapter, options)]
+        for adapter in adapters
+    ]
+    for by_adapter in zip(*excesses, strict=False):
+        if all(by_adapter):
+            raise UsageError(by_adapter[0])
+
+
+def plan_candidates(
+    selection: Selection,
+    problem: Problem,
+    adapter: Adapter,
+    checks: Sequence[Checks] = ("all",),
+    purpose: Purpose = "run",
+) -> list[Candidate]:
+    return [
+        plan_candidate(problem, variant, tuning, adapter, setting, purpose)
+        for variant in selection.variants
+        for tuning in selection.configurations(variant)
+        for setting in checks
+    ]
+
+
+def plan_candidate(
+    problem: Problem,
+    variant: Variant,
+    tuning: Mapping[str, int],
+    adapter: Adapter,
+    checks: Checks = "all",
+    purpose: Purpose = "run",
+) -> Candidate:
+    job, reason, exceeds_defaults = None, None, False
+    try:
+        require(adapter.error is None, f"the adapter cannot be opened: {adapter.error}")
+        excess = problem.excess(adapter)
+        require(excess is None, str(excess))
+        launch = plan_launch(problem, variant, tuning)
+        exceeds_defaults = exceeded_limit(launch, WEBGPU_DEFAULT_LIMITS) is not None
+        exceeded = exceeded_limit(launch, adapter.limits)
+        require(exceeded is None, str(exceeded))
+        job = build_job(problem, variant, tuning, launch, checks)
+        require_features(job, adapter)
+    except Skip as skip:
+        reason = str(skip)
+    case = Case(
+        adapter=adapter.key,
+        kernel=problem.kernel.name,
+        variant=variant.name,
+        baseline=problem.kernel.variants[0].name,
+        level=problem.kernel.level,
+        sizes=dict(problem.sizes),
+        tuning=dict(tuning),
+        checks=checks,
+        purpose=purpose,
+        seed=problem.seed,
+        work=problem.kernel.work(problem.params()),
+        footprint=problem.footprint,
+        shader=job.shader_hash if job and job.wgsl else None,
+        uses_subgroups=bool(job and job.min_lanes),
+        exceeds_default_limits=exceeds_defaults,
+        is_default=all(value in variant.tuning[name].default for name, value in tuning.items()),
+    )
+    case = msgspec.structs.replace(case, id=case.identity())
+    return Candidate(case, None if reason else job, reason)

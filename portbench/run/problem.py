@@ -1,0 +1,72 @@
+"""A problem: one kernel at one size. All its rivals share its inputs and its reference."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import psutil
+
+from portbench import reference
+from portbench.adapter import Adapter
+from portbench.job import Buffer
+from portbench.kernel import Kernel, Params
+from portbench.records import Value
+
+# A discrete GPU needs arrays well past its cache. The others would take too long over those.
+_ARRAY_BYTES = {"discrete": 2**28, "unknown": 2**26, "integrated": 2**26, "cpu": 2**22}
+_QUICK_ARRAY_BYTES = 2**22, 2**18  # on hardware, on software
+
+
+def array_bytes(adapter: Adapter, quick: bool) -> int:
+    """The size of one array in a default problem."""
+    suited = _QUICK_ARRAY_BYTES[adapter.software] if quick else _ARRAY_BYTES[adapter.type]
+    return min(suited, 1 << adapter.max_binding_bytes.bit_length() - 1)
+
+
+def show_sizes(sizes: Mapping[str, Value]) -> str:
+    return " ".join(f"{name}={value}" for name, value in sizes.items())
+
+
+@dataclass(frozen=True)
+class Problem:
+    kernel: Kernel
+    sizes: Mapping[str, Value]
+    max_binding_bytes: int
+    seed: int = 0
+
+    def params(self, **tuning: int) -> Params:
+        return Params(**self.sizes, **tuning, max_binding_bytes=self.max_binding_bytes)
+
+    @property
+    def buffers(self) -> dict[str, Buffer]:
+        return dict(self.kernel.buffers(self.params()))
+
+    @property
+    def footprint(self) -> int:
+        return sum(buffer.nbytes for buffer in self.buffers.values())
+
+    def pieces(self) -> Iterator[reference.Piece]:
+        data = self.kernel.data(self.params(), np.random.default_rng(self.seed))
+        return reference.pieces(self.buffers, data)
+
+    def excess(self, adapter: Adapter) -> str | None:
+        """Names the limit that this problem passes, if any."""
+        buffers = self.buffers
+        for name, buffer in buffers.items():
+            if buffer.nbytes > adapter.max_binding_bytes:
+                return (
+                    f"{show_sizes(self.sizes)} needs {buffer.nbytes:,} bytes for `{name}`; "
+                    f"the limit of one binding on {adapter.name} is {adapter.max_binding_bytes:,}"
+                )
+        # Without memory of its own, a device keeps the buffers and both bounds on the host.
+        outputs = sum(buffer.nbytes for buffer in buffers.values() if buffer.checked)
+        if adapter.type == "discrete":
+            needed = max(buffer.nbytes for buffer in buffers.values())
+        else:
+            needed = self.footprint + 2 * outputs
+        if needed > (available := psutil.virtual_memory().available):
+            return (
+                f"{show_sizes(self.sizes)} needs {needed:,} bytes of host memory; "
+                f"the limit is the {available:,} available"
+            )
+        return None

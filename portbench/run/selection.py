@@ -1,0 +1,144 @@
+"""What the user asked for, checked against the kernel before any adapter is touched."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import get_args
+
+from portbench.errors import UsageError, unknown
+from portbench.job import Checks
+from portbench.kernel import Kernel, Params, Size, Variant
+from portbench.records import Value
+from portbench.run.values import normal_name, parse_integers, split_list
+
+MAX_SIZE_COMBINATIONS = 10_000
+DEFAULT_TIMEOUT = 60.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How to run, whatever the kernel."""
+
+    adapters: Sequence[str] = ()
+    checks: Sequence[Checks] = ("all",)
+    quick: bool = False
+    seed: int = 0
+    timeout: float | None = None
+    download: bool = True
+    limits: Mapping[str, int] = field(default_factory=dict)  # opens devices with these, if lower
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed < 2**63:
+            raise UsageError(f"--seed must be from 0 to {2**63 - 1}")
+        if self.timeout is not None and not 0 < self.timeout <= 86_400:
+            raise UsageError("--timeout must be above 0 and at most 86400 seconds")
+
+
+def parse_checks(texts: Iterable[str]) -> list[Checks]:
+    choices: dict[str, Checks] = {name: name for name in get_args(Checks)}
+    names = split_list(map(normal_name, texts)) or ["all"]
+    for name in names:
+        if name not in choices:
+            raise unknown("--checks value", name, choices)
+    return [choices[name] for name in names]
+
+
+@dataclass(frozen=True)
+class Selection:
+    kernel: Kernel
+    variants: Sequence[Variant]
+    sizes: Mapping[str, Sequence[Value]]
+    tuning: Mapping[str, Sequence[int]]
+
+    def size_combinations(
+        self, array_bytes: int, first_defaults: bool = False
+    ) -> list[dict[str, Value]]:
+        """The sizes that were set, with the kernel's defaults for the others."""
+        chosen = [
+            dict(zip(self.sizes, values, strict=True))
+            for values in itertools.product(*self.sizes.values())
+        ]
+        for name, size in self.kernel.sizes.items():
+            if name not in self.sizes:
+                chosen = [
+                    sizes | {name: value}
+                    for sizes in chosen
+                    for value in defaults(size, sizes, array_bytes)[: 1 if first_defaults else None]
+                ]
+        return [{name: sizes[name] for name in self.kernel.sizes} for sizes in chosen]
+
+    def configurations(
+        self, variant: Variant, whole_space: bool = False
+    ) -> Iterator[dict[str, int]]:
+        lists = [
+            self.tuning.get(name) or (tuning.space if whole_space else tuning.default)
+            for name, tuning in variant.tuning.items()
+        ]
+        for values in itertools.product(*lists):
+            yield dict(zip(variant.tuning, values, strict=True))
+
+
+def defaults(size: Size, chosen: Mapping[str, Value], array_bytes: int) -> list[Value]:
+    default = (
+        size.default(Params(**chosen), array_bytes) if callable(size.default) else size.default
+    )
+    return [default] if isinstance(default, int | str) else list(dict.fromkeys(default))
+
+
+def select(
+    kernel: Kernel,
+    variant_names: Iterable[str] = (),
+    params: Mapping[str, Iterable[object]] | None = None,
+) -> Selection:
+    variants = [_variant(kernel, name) for name in split_list(variant_names)] or kernel.variants
+    variants = list({variant.name: variant for variant in variants}.values())
+    tuning_names = [name for variant in variants for name in variant.tuning]
+    names = {normal_name(name): name for name in [*kernel.sizes, *tuning_names]}
+    sizes, tuning = {}, {}
+    for given, values in (params or {}).items():
+        if (name := names.get(normal_name(given))) is None:
+            raise unknown("parameter", given, names.values())
+        if name in kernel.sizes:
+            sizes[name] = _size_values(name, kernel.sizes[name], values)
+        else:
+            tuning[name] = _tuning_values(name, variants, values)
+    if math.prod(map(len, sizes.values())) > MAX_SIZE_COMBINATIONS:
+        raise UsageError(f"the sizes make more than {MAX_SIZE_COMBINATIONS:,} combinations")
+    return Selection(kernel, variants, sizes, tuning)
+
+
+def _variant(kernel: Kernel, name: str) -> Variant:
+    for variant in kernel.variants:
+        if normal_name(variant.name) == normal_name(name).replace("_", "-") or variant.name == name:
+            return variant
+    raise unknown("variant", name, (variant.name for variant in kernel.variants))
+
+
+def _size_values(name: str, size: Size, given: Iterable[object]) -> list[Value]:
+    words = {normal_name(choice): choice for choice in size.choices if isinstance(choice, str)}
+    values: list[Value] = []
+    for text in map(str, given):
+        if not words:
+            values += parse_integers(name, text)
+        else:
+            values.append(words.get(normal_name(text), text))
+    for value in values:
+        if size.choices:
+            if value not in size.choices:
+                raise unknown(name, value, size.choices)
+        elif not size.minimum <= int(value) <= size.maximum:
+            shown = f"{value:,}" if abs(int(value)) < 10**20 else "that"
+            raise UsageError(
+                f"{name} must be from {size.minimum:,} to {size.maximum:,}, not {shown}"
+            )
+    return list(dict.fromkeys(values))
+
+
+def _tuning_values(name: str, variants: Sequence[Variant], given: Iterable[object]) -> list[int]:
+    space = {value for v in variants if name in v.tuning for value in v.tuning[name].space}
+    values = [value for text in given for value in parse_integers(name, text)]
+    for value in values:
+        if value not in space:
+            raise unknown(name, value, sorted(space))
+    return list(dict.fromkeys(values))

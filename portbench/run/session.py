@@ -1,0 +1,37 @@
+"""Runs a selection on each chosen adapter, one adapter at a time."""
+
+from collections.abc import Generator
+from contextlib import closing
+
+from portbench.errors import UnavailableError
+from portbench.run.bench import Bench
+from portbench.run.discovery import choose_targets
+from portbench.run.journal import Journal
+from portbench.run.plan import plan_candidates, plan_problems, refuse_oversized
+from portbench.run.race import QUICK_PACE, Pace, Progress, enter, no_progress, race
+from portbench.run.selection import Options, Selection
+
+
+def benches(
+    selection: Selection, options: Options, journal: Journal
+) -> Generator[Bench, None, None]:
+    """Opens the chosen adapters in turn. Close the iterator to be sure that the last one stops."""
+    targets = choose_targets(options)
+    refuse_oversized(selection, [target.adapter for target in targets], options)
+    for target in targets:
+        with Bench(target) as bench:
+            if bench.adapter.error and len(targets) == 1:
+                raise UnavailableError(f"cannot open {bench.adapter.label}: {bench.adapter.error}")
+            journal.enter_adapter(bench.adapter)
+            yield bench
+
+
+def run_selection(
+    selection: Selection, options: Options, journal: Journal, progress: Progress = no_progress
+) -> None:
+    pace = QUICK_PACE if options.quick else Pace()
+    with closing(benches(selection, options, journal)) as opened:
+        for bench in opened:
+            for problem in plan_problems(selection, bench.adapter, options):
+                candidates = plan_candidates(selection, problem, bench.adapter, options.checks)
+                race(enter(candidates, bench, problem, options, journal), journal, pace, progress)

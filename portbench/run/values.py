@@ -1,0 +1,62 @@
+"""Reads parameter values as people type them."""
+
+import re
+from collections.abc import Iterable
+from fractions import Fraction
+
+from portbench.errors import UsageError
+
+_NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?)\s*(?:([kmg])i?)?", re.ASCII)
+_SUFFIXES = {None: 1, "k": 2**10, "m": 2**20, "g": 2**30}
+_THOUSANDS = re.compile(r"\d,0\d\d(?!\d)")
+_MAX_DIGITS = 40
+
+
+def normal_name(text: str) -> str:
+    return text.strip().lower()
+
+
+def split_list(texts: Iterable[str]) -> list[str]:
+    """Flattens options that are repeated, comma-separated or both."""
+    items = (item.strip() for text in texts for item in text.split(","))
+    return list(dict.fromkeys(item for item in items if item))
+
+
+def parse_settings(settings: Iterable[str]) -> dict[str, list[str]]:
+    """Reads `NAME=V1,V2` options. A name given twice gets the values of both."""
+    parsed: dict[str, list[str]] = {}
+    for setting in settings:
+        name, _, text = setting.partition("=")
+        values = split_list([text])
+        if not name.strip() or not values:
+            raise UsageError(f"--set takes NAME=VALUE or NAME=V1,V2, not {setting!r}")
+        if _THOUSANDS.search(text):
+            raise UsageError(
+                f"--set {setting}: commas separate values; write thousands as 1_000 or 1e3"
+            )
+        if any("=" in value for value in values):
+            raise UsageError(f"--set {setting}: give each parameter a --set of its own")
+        parsed.setdefault(normal_name(name), []).extend(values)
+    return parsed
+
+
+def parse_integers(name: str, value: object) -> list[int]:
+    """Reads `4096`, `1e6`, `1_000_000`, `64K` (65,536), or `1K..1M`, which doubles at each step."""
+    first_text, is_range, last_text = str(value).partition("..")
+    first = _parse_integer(name, first_text)
+    if not is_range:
+        return [first]
+    last = _parse_integer(name, last_text)
+    if not 0 < first <= last:
+        raise UsageError(f"{name}={value}: a range doubles from a positive number to a larger one")
+    return [first << step for step in range((last // first).bit_length())]
+
+
+def _parse_integer(name: str, text: str) -> int:
+    match = _NUMBER.fullmatch(normal_name(text).replace("_", "")[: _MAX_DIGITS + 1])
+    if match is None or len(match[0]) > _MAX_DIGITS:
+        raise UsageError(f"{name}={text} is not a number such as 4096, 1e6, 1_000_000 or 64K")
+    number = Fraction(match[1]) * _SUFFIXES[match[2]]
+    if number.denominator != 1:
+        raise UsageError(f"{name}={text} is not a whole number")
+    return int(number)

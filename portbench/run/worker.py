@@ -1,0 +1,130 @@
+"""The parent's handle on a worker process. A crash or a hang becomes an exception with a status."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import uuid
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from portbench import protocol
+from portbench.records import Status
+from portbench.reference import Piece
+
+# For starting, opening and uploading, which `--timeout` does not cover.
+SETUP_TIMEOUT = 120.0
+_UPLOAD_BYTES = 2**24
+
+
+@dataclass(frozen=True)
+class Driver:
+    """What a worker needs in order to see an adapter. By default, just the system's drivers."""
+
+    environment: Mapping[str, str] = field(default_factory=dict)
+    loader: Path | None = None
+
+
+class Refused(Exception):
+    def __init__(self, status: Status, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class Worker:
+    def __init__(self, driver: Driver) -> None:
+        self.id = uuid.uuid4().hex[:8]
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 (`close` closes it)
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "portbench.gpu", *filter(None, [driver.loader])],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._stderr,
+            env={**os.environ, **driver.environment, "PYTHONPATH": _import_path()},
+            pipesize=2**20,
+        )
+        assert self._process.stdin and self._process.stdout
+        self._requests, self._replies = self._process.stdin, self._process.stdout
+
+    @property
+    def alive(self) -> bool:
+        return self._process.returncode is None
+
+    def ask(self, request: protocol.Request, kind: Any, timeout: float = SETUP_TIMEOUT) -> Any:
+        with self._deadline(timeout):
+            protocol.write_message(self._requests, request)
+            reply = msgspec.msgpack.decode(protocol.read_frame(self._replies), type=protocol.Reply)
+        if reply.refusal:
+            raise Refused(reply.refusal.status, reply.refusal.reason)
+        return msgspec.msgpack.decode(reply.value, type=kind)
+
+    def upload(self, piece: Piece) -> None:
+        data = piece.values.view("uint8").data
+        for start in range(0, len(data), _UPLOAD_BYTES):
+            offset = piece.offset * piece.values.itemsize + start
+            with self._deadline(SETUP_TIMEOUT):
+                protocol.write_message(
+                    self._requests, protocol.Write(piece.buffer, piece.part, offset)
+                )
+                protocol.write_frame(self._requests, data[start : start + _UPLOAD_BYTES])
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        for stream in (self._requests, self._replies, self._stderr):
+            with contextlib.suppress(OSError):  # unsent bytes have nowhere to go
+                stream.close()
+
+    @contextlib.contextmanager
+    def _deadline(self, seconds: float) -> Iterator[None]:
+        """Killing the worker is what ends a blocked read or write, on every platform."""
+        expired = threading.Event()
+
+        def expire() -> None:
+            expired.set()
+            self._process.kill()
+
+        timer = threading.Timer(seconds, expire)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        except (EOFError, OSError):
+            cause = self._cause_of_death()
+            self.close()
+            if expired.is_set():
+                raise Refused("timeout", f"no answer within {seconds:g} s") from None
+            raise Refused("crashed", cause) from None
+        finally:
+            timer.cancel()
+        if expired.is_set():  # the answer came just in time, but the worker is gone
+            self.close()
+
+    def _cause_of_death(self) -> str:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(timeout=2)
+        code = self._process.returncode
+        how = f"was killed by signal {-code}" if code and code < 0 else f"exited with code {code}"
+        self._stderr.seek(0)
+        lines = self._stderr.read().decode(errors="replace").splitlines()
+        # Stack frames and Rust's notes say little, and they hold paths, which results must not.
+        telling = [
+            line.strip()
+            for line in lines
+            if line.strip() and not any(noise in line for noise in _NOISE)
+        ]
+        return f"the worker {how}" + (f": {telling[-1][:300]}" if telling else "")
+
+
+_NOISE = ("XDG_RUNTIME_DIR", "RUST_BACKTRACE", "/", "\\", "non-unwinding", "cannot unwind")
+
+
+def _import_path() -> str:
+    """The worker must import this very copy of portbench, wherever the parent found it."""
+    return os.pathsep.join(entry for entry in [*sys.path, str(Path(__file__).parents[2])] if entry)

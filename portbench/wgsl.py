@@ -1,0 +1,128 @@
+"""Assembles the WGSL of one configuration, and reads what a module binds and needs."""
+
+import functools
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from portbench.errors import UsageError
+from portbench.job import Binding
+
+if TYPE_CHECKING:
+    import jinja2
+
+Constant = bool | int | float | str
+
+# An editable install keeps a stale copy of the shaders in site-packages, so look beside this file.
+_PACKAGE = Path(__file__).resolve().parent
+SHADERS = _PACKAGE / "shaders" if (_PACKAGE / "shaders").is_dir() else _PACKAGE.parent / "shaders"
+
+_COMMENT_TOKEN = re.compile(r"//|/\*|\*/|\n")
+_RESOURCE = re.compile(
+    r"((?:@\s*\w+\s*\([^()]*\)\s*){2})var\s*<\s*(uniform|storage)\s*(?:,\s*(\w+)\s*)?,?\s*>\s*(\w+)"
+)
+_SUBGROUP_USE = re.compile(
+    r"\b(?:subgroup[A-Z]\w*|quad(?:Broadcast|Swap\w+))\s*\("
+    r"|@\s*builtin\s*\(\s*(?:subgroup_|num_subgroups)"
+)
+_SUBGROUP_ID_USE = re.compile(r"@\s*builtin\s*\(\s*(?:subgroup_id|num_subgroups)\b")
+
+
+def read_shader(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def render(text: str, constants: Mapping[str, Constant]) -> str:
+    return _template(text).render(constants)
+
+
+@functools.lru_cache(maxsize=64)
+def _template(text: str) -> "jinja2.Template":
+    import jinja2
+
+    return jinja2.Environment(
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    ).from_string(text)
+
+
+def declarations(constants: Mapping[str, Constant]) -> str:
+    return "".join(_declaration(name, value) + "\n" for name, value in constants.items())
+
+
+def _declaration(name: str, value: Constant) -> str:
+    match value:
+        case str():
+            return f"alias {name} = {value};"
+        case bool():
+            return f"const {name} = {str(value).lower()};"
+        case int() if value >= 0:
+            return f"const {name} = {value}u;"
+        case _:
+            return f"const {name} = {value};"
+
+
+@functools.lru_cache(maxsize=8)
+def without_comments(wgsl: str) -> str:
+    """Blanks the comments, so that every offset and line number stays. Block comments nest."""
+    pieces = []
+    depth, in_line, start = 0, False, 0
+    for token in _COMMENT_TOKEN.finditer(wgsl + "\n"):
+        was_inside = in_line or depth > 0
+        if in_line:
+            in_line = token[0] != "\n"
+        elif token[0] == "/*":
+            depth += 1
+        elif token[0] == "*/":
+            depth = max(depth - 1, 0)
+        elif token[0] == "//":
+            in_line = depth == 0
+        is_inside = in_line or depth > 0
+        if is_inside and not was_inside:
+            pieces.append(wgsl[start : token.start()])
+            start = token.start()
+        elif was_inside and not is_inside:
+            pieces.append(re.sub(r"[^\n]", " ", wgsl[start : token.end()]))
+            start = token.end()
+    return "".join(pieces) + wgsl[start:]
+
+
+def resources(wgsl: str) -> list[Binding]:
+    """Each uniform and storage variable, bound to the buffer of its own name."""
+    found = []
+    for attributes, space, access, name in _RESOURCE.findall(without_comments(wgsl)):
+        numbers = dict(re.findall(r"(\w+)\s*\(\s*(\d+)[iu]?\s*,?\s*\)", attributes))
+        if numbers.keys() != {"group", "binding"}:
+            raise UsageError(f"`{name}` needs @group and @binding written as plain numbers")
+        group, index = int(numbers["group"]), int(numbers["binding"])
+        if space == "uniform":
+            found.append(Binding(group, index, "uniform", name))
+        elif access == "read_write":
+            found.append(Binding(group, index, "storage", name))
+        else:
+            found.append(Binding(group, index, "read-only-storage", name))
+    return found
+
+
+def uses_subgroups(wgsl: str) -> bool:
+    return _SUBGROUP_USE.search(without_comments(wgsl)) is not None
+
+
+def uses_type(wgsl: str, name: str) -> bool:
+    return re.search(rf"\b{name}\b", without_comments(wgsl)) is not None
+
+
+def for_browser(wgsl: str) -> str:
+    """Adds the directives that browsers require and wgpu rejects."""
+    directives = "enable subgroups;\n" if uses_subgroups(wgsl) else ""
+    if _SUBGROUP_ID_USE.search(without_comments(wgsl)):
+        directives += "requires subgroup_id;\n"
+    return directives + wgsl

@@ -1,0 +1,1 @@
+"""CUDA rivals for the built-in kernels, run through CuPy by peers.py."""

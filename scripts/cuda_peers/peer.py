@@ -1,0 +1,53 @@
+"""What a peer and a benchmark are, and the helpers that peers are written with."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cupy
+
+from portbench import Params
+from portbench.records import Value
+
+Arrays = Mapping[str, Any]
+Run = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Peer:
+    """`prepare` returns one run. Peers of one name are configurations, and the best one counts."""
+
+    name: str
+    prepare: Callable[[Params, Arrays], Run]
+    tuning: Mapping[str, int] = field(default_factory=dict)
+    reset: Callable[[Arrays], object] = lambda arrays: None  # for a peer that works in place
+
+
+@dataclass(frozen=True)
+class Target:
+    """The least rate, as a multiple of the peer's, for a variant or else for the best one."""
+
+    peer: str
+    at_least: float | None = None
+    variant: str | None = None
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    kernel: str
+    sizes: Mapping[str, Value]
+    peers: Sequence[Peer]
+    targets: Sequence[Target]
+
+
+@functools.cache
+def _module(file: str, defines: tuple[str, ...]) -> Any:
+    code = Path(__file__).with_name(file).read_text(encoding="utf-8")
+    return cupy.RawModule(code=code, options=("--std=c++17", *defines))
+
+
+def cuda_function(file: str, name: str, **defines: object) -> Any:
+    options = tuple(f"-D{key}={value}" for key, value in defines.items())
+    return _module(file, options).get_function(name)

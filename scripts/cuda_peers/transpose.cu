@@ -1,0 +1,61 @@
+// Bit transposes of 32x32 blocks, with the salted repeats of shaders/transpose.
+
+constexpr unsigned SALT = 0x9E3779B9u;
+constexpr unsigned ALL_LANES = 0xFFFFFFFFu;
+
+__device__ constexpr unsigned low_columns(unsigned distance) {
+    return 0xFFFFFFFFu / ((1u << distance) + 1u);
+}
+
+// The textbook kernel: a row per lane, which shifts its partner's row one way or the other.
+extern "C" __global__ void classic(const unsigned* src, unsigned* dst, unsigned repeats) {
+    const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
+    const unsigned salt = index % 32 == 0 ? SALT : 0;
+    unsigned row = src[index];
+    for (unsigned i = 0; i < repeats; i++) {
+        row ^= i * salt;
+#pragma unroll
+        for (unsigned distance = 16; distance > 0; distance /= 2) {
+            const unsigned other = __shfl_xor_sync(ALL_LANES, row, distance);
+            const bool is_upper = (index & distance) == 0;
+            const unsigned keep = is_upper ? low_columns(distance) : ~low_columns(distance);
+            const unsigned moved = is_upper ? other << distance : other >> distance;
+            row = (row & keep) | (moved & ~keep);
+        }
+    }
+    dst[index] = row;
+}
+
+struct alignas(ROWS < 4 ? 4 * ROWS : 16) Rows {
+    unsigned row[ROWS];
+};
+
+// shuffle.wgsl with ROWS rows per lane, and register.wgsl when ROWS is 32.
+extern "C" __global__ void port(const Rows* src, Rows* dst, unsigned repeats) {
+    const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;
+    const unsigned salt = thread * ROWS % 32 == 0 ? SALT : 0;
+    Rows held = src[thread];
+    unsigned* rows = held.row;
+    for (unsigned i = 0; i < repeats; i++) {
+        rows[0] ^= i * salt;
+#pragma unroll
+        for (unsigned distance = 16; distance > 0; distance /= 2) {
+            const unsigned low = low_columns(distance);
+#pragma unroll
+            for (unsigned r = 0; r < ROWS; r++) {
+                if (distance >= ROWS) {
+                    const bool is_upper = (thread & (distance / ROWS)) == 0;
+                    const unsigned keep = is_upper ? low : ~low;
+                    const unsigned other = __shfl_xor_sync(ALL_LANES, rows[r], distance / ROWS);
+                    const unsigned moved = __funnelshift_l(other, other, is_upper ? distance : 32 - distance);
+                    rows[r] = (rows[r] & keep) | (moved & ~keep);
+                } else if ((r & distance) == 0) {
+                    const unsigned a = rows[r], b = rows[r + distance];
+                    rows[r] = (a & low) | ((b << distance) & ~low);
+                    rows[r + distance] = (b & ~low) | ((a >> distance) & low);
+                }
+            }
+        }
+    }
+    dst[thread] = held;
+}

@@ -1,0 +1,25 @@
+// Fills the start of a buffer with one word.
+
+struct Fill {
+    count: u32,
+    word: u32,
+}
+
+@group(0) @binding(0) var<uniform> fill: Fill;
+@group(0) @binding(1) var<storage, read_write> words: array<u32>;
+
+const WORKGROUP = 64u;
+const PER_THREAD = 16u;
+
+@compute @workgroup_size(WORKGROUP)
+fn main(
+    @builtin(workgroup_id) group: vec3u,
+    @builtin(num_workgroups) groups: vec3u,
+    @builtin(local_invocation_index) thread: u32,
+) {
+    let first = (group.y * groups.x + group.x) * WORKGROUP * PER_THREAD;
+    let end = min(first + WORKGROUP * PER_THREAD, fill.count);
+    for (var i = first + thread; i < end; i += WORKGROUP) {
+        words[i] = fill.word;
+    }
+}
