@@ -82,7 +82,7 @@ class Refusal(Struct):
 
 
 class Reply(Struct):
-    value: msgspec.Raw = msgspec.Raw()
+    value: msgspec.Raw = msgspec.Raw(msgspec.msgpack.encode(None))
     refusal: Refusal | None = None
 
 

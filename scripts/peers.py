@@ -120,7 +120,7 @@ def run_benchmarks(kernels: Sequence[str], out: Path | None) -> bool:
     same_card = [target for target in targets if target.adapter.name == cuda.name]
     if not same_card:
         raise UnavailableError(f"Vulkan does not list {cuda.name}, the card that CUDA uses")
-    rows = []
+    rows: list[dict[str, str]] = []
     with Bench(same_card[0]) as bench:
         journal.enter_adapter(bench.adapter)
         journal.enter_adapter(cuda)

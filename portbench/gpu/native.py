@@ -1,8 +1,10 @@
 """Every use of wgpu-py's private interface."""
 
+import re
 from typing import Any
 
 import wgpu
+from cffi import model
 from wgpu.backends.wgpu_native import _api
 from wgpu.backends.wgpu_native._ffi import ffi, lib
 
@@ -11,6 +13,25 @@ from portbench.job import Checks
 
 _BOUNDS_CHECKS, _LOOP_BOUNDING = 1, 2
 _CHECK_FLAGS = {"bounds": _BOUNDS_CHECKS, "loops": _LOOP_BOUNDING, "none": 0}
+
+
+def shortcut_type_lookups() -> None:
+    """Saves over a second of each worker's start.
+
+    For every new spelling of a type, such as `WGPULimits *`, cffi parses all its typedefs again.
+    wgpu-py's spellings are simple enough to look up directly.
+    """
+    parser = ffi._parser
+    parse_in_full = parser.parse_type
+
+    def parse_type(spelling: str) -> Any:
+        match = re.fullmatch(r"(\w+) *(\*|\[\]|) *", spelling)
+        if not match or not (typedef := parser._declarations.get(f"typedef {match[1]}")):
+            return parse_in_full(spelling)
+        base = typedef[0]
+        return {"": base, "*": model.PointerType(base), "[]": model.ArrayType(base, None)}[match[2]]
+
+    parser.parse_type = parse_type
 
 
 def timestamp_period_ns(device: wgpu.GPUDevice) -> float:

@@ -6,7 +6,7 @@ import wgpu
 from portbench import protocol
 from portbench.adapter import Adapter
 from portbench.errors import Skip
-from portbench.gpu import measure
+from portbench.gpu import measure, native
 from portbench.gpu.adapters import enumerate_adapters
 from portbench.gpu.arena import Arena, check_the_checker
 from portbench.gpu.clock import Clock
@@ -22,6 +22,7 @@ class Server:
     _arena: Arena
 
     def __init__(self) -> None:
+        native.shortcut_type_lookups()
         self._failed_write: Refusal | None = None
 
     def answer(self, request: Request, payload: bytes) -> Reply | None:

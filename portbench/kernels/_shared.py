@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
+from portbench.kernel import Tuning
 from portbench.wgsl import SHADERS
 
 T = TypeVar("T")
@@ -20,12 +22,23 @@ PIECE_ELEMENTS = 2**18
 _THREADS = min(os.cpu_count() or 1, 8)
 
 
+def workgroups(*default: int) -> Tuning:
+    return Tuning(WORKGROUPS, default, "threads in a workgroup")
+
+
 def shaders(folder: str, *names: str, subgroups: bool = False) -> list[Path]:
     """A variant's own files, then the helpers for the grid and, if it uses them, for subgroups."""
     shared = ["grid", "subgroup"] if subgroups else ["grid"]
     return [SHADERS / folder / f"{name}.wgsl" for name in names] + [
         SHADERS / f"{name}.wgsl" for name in shared
     ]
+
+
+def small_integers(rng: np.random.Generator, shape: int | tuple[int, int]) -> NDArray[np.int8]:
+    """From -4 to 4 but never 0. As floats they sum exactly in any order, so one dropped shows."""
+    values = rng.integers(-4, 4, shape, np.int8)
+    values += values >= 0
+    return values
 
 
 def vector_of(scalar: str, width: int) -> str:

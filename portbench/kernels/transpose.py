@@ -22,21 +22,22 @@ from portbench import (
     fold,
     require,
 )
-from portbench.kernels._shared import PIECE_ELEMENTS, WORKGROUPS, in_pieces, shaders, vector_of
+from portbench.kernels._shared import PIECE_ELEMENTS, in_pieces, shaders, vector_of, workgroups
 
 Words = NDArray[np.uint32]
 
 SALT = 0x9E3779B9
 MATRIX_BYTES = 128
+LOW_COLUMNS = {distance: 0xFFFFFFFF // (2**distance + 1) for distance in (16, 8, 4, 2, 1)}
 
 
 def transposed(matrices: Words, block: int) -> Words:
     """Transposes each block of each matrix in place, by swaps at halving distances."""
     rows = matrices.T.copy()  # row i of every matrix side by side, for long vector loops
-    for distance in (d for d in (16, 8, 4, 2, 1) if d < block):
+    for distance in (d for d in LOW_COLUMNS if d < block):
         pairs = rows.reshape(-1, 2, distance, len(matrices))
         upper, lower = pairs[:, 0], pairs[:, 1]
-        differing = ((upper >> distance) ^ lower) & (0xFFFFFFFF // (2**distance + 1))
+        differing = ((upper >> distance) ^ lower) & LOW_COLUMNS[distance]
         lower ^= differing
         upper ^= differing << distance
     return np.ascontiguousarray(rows.T)
@@ -86,7 +87,10 @@ def _launch(
 ) -> Launch:
     total_rows = 32 * p.matrices
     return Launch(
-        Dispatch(fold(ceil_div(total_rows, p.workgroup * rows)), (total_rows, p.repeats)),
+        Dispatch(
+            fold(ceil_div(total_rows, p.workgroup * rows)),
+            (total_rows, p.repeats, *LOW_COLUMNS.values()),
+        ),
         workgroup=p.workgroup,
         workgroup_bytes=2 * 4 * rows * p.workgroup if posts_rows else 0,
         min_lanes=min_lanes,
@@ -118,7 +122,7 @@ def _hybrid(p: Params) -> Launch:
     return _launch(p, p.rows, min_lanes=lanes >> p.split if p.split else 2, posts_rows=True)
 
 
-_WORKGROUP = Tuning(WORKGROUPS, (128, 256), "threads in a workgroup")
+_WORKGROUP = workgroups(128, 256)
 _ROWS = Tuning((1, 2, 4, 8, 16), doc="rows that each lane holds")
 
 kernel = Kernel(
@@ -188,7 +192,7 @@ kernel = Kernel(
             shaders("transpose", "ballot", "common", subgroups=True),
             lambda p: _launch(p, p.rows, min_lanes=_lanes(p), chunk=1),
             {
-                "workgroup": Tuning(WORKGROUPS, (128,), _WORKGROUP.doc),
+                "workgroup": workgroups(128),
                 "rows": Tuning(_ROWS.space, (1, 2, 4, 8), _ROWS.doc),
                 "branch": Tuning((0, 1), doc="1 hands a column over in a branch, 0 with select"),
             },
@@ -199,7 +203,7 @@ kernel = Kernel(
             "register",
             shaders("transpose", "register", "swap", "common"),
             lambda p: _launch(p, rows=32),
-            {"workgroup": Tuning(WORKGROUPS, (64, 128, 256), _WORKGROUP.doc)},
+            {"workgroup": workgroups(64, 128, 256)},
             "no exchange: each lane holds a whole matrix",
             template=True,
         ),

@@ -63,7 +63,8 @@ def ratio(value: Ratio | None, digits: int = 2) -> str:
         return ""
     if value.interval is None or value.interval == (1, 1):
         return f"{value.value:.{digits}f}x"
-    return f"{value.value:.{digits}f}x [{value.interval[0]:.{digits}f}, {value.interval[1]:.{digits}f}]"
+    low, high = value.interval
+    return f"{value.value:.{digits}f}x [{low:.{digits}f}, {high:.{digits}f}]"
 
 
 def byte_size(nbytes: int) -> str:

@@ -30,8 +30,12 @@ struct alignas(ROWS < 4 ? 4 * ROWS : 16) Rows {
     unsigned row[ROWS];
 };
 
+struct Masks {
+    unsigned low[5];
+};
+
 // shuffle.wgsl with ROWS rows per lane, and register.wgsl when ROWS is 32.
-extern "C" __global__ void port(const Rows* src, Rows* dst, unsigned repeats) {
+extern "C" __global__ void port(const Rows* src, Rows* dst, unsigned repeats, Masks masks) {
     const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;
     const unsigned salt = thread * ROWS % 32 == 0 ? SALT : 0;
     Rows held = src[thread];
@@ -39,20 +43,21 @@ extern "C" __global__ void port(const Rows* src, Rows* dst, unsigned repeats) {
     for (unsigned i = 0; i < repeats; i++) {
         rows[0] ^= i * salt;
 #pragma unroll
-        for (unsigned distance = 16; distance > 0; distance /= 2) {
-            const unsigned low = low_columns(distance);
+        for (unsigned stage = 0; stage < 5; stage++) {
+            const unsigned distance = 16 >> stage, low = masks.low[stage];
 #pragma unroll
             for (unsigned r = 0; r < ROWS; r++) {
                 if (distance >= ROWS) {
                     const bool is_upper = (thread & (distance / ROWS)) == 0;
-                    const unsigned keep = is_upper ? low : ~low;
+                    const unsigned keep = low ^ (is_upper ? 0 : ~0u);
                     const unsigned other = __shfl_xor_sync(ALL_LANES, rows[r], distance / ROWS);
-                    const unsigned moved = __funnelshift_l(other, other, is_upper ? distance : 32 - distance);
+                    const unsigned moved = other * (is_upper ? 1u << distance : 1) >> (is_upper ? 0 : distance);
                     rows[r] = (rows[r] & keep) | (moved & ~keep);
                 } else if ((r & distance) == 0) {
-                    const unsigned a = rows[r], b = rows[r + distance];
-                    rows[r] = (a & low) | ((b << distance) & ~low);
-                    rows[r + distance] = (b & ~low) | ((a >> distance) & low);
+                    const unsigned lower = rows[r + distance];
+                    const unsigned swapped = ((rows[r] >> distance) & low) | (lower & ~low);
+                    rows[r] += (lower - swapped) << distance;
+                    rows[r + distance] = swapped;
                 }
             }
         }

@@ -4,15 +4,18 @@ import numpy as np
 
 from cuda_peers.peer import Arrays, Benchmark, Peer, Run, Target, cuda_function
 from portbench import Params
+from portbench.kernels.transpose import LOW_COLUMNS
 
 
 def _kernel(name: str, rows: int, workgroup: int) -> Peer:
     def prepare(p: Params, arrays: Arrays) -> Run:
         function = cuda_function("transpose.cu", name, ROWS=rows)
         grid = (32 * p.matrices // (rows * workgroup),)
-        return lambda: function(
-            grid, (workgroup,), (arrays["src"], arrays["dst"], np.uint32(p.repeats))
+        masks = (
+            [np.array(list(LOW_COLUMNS.values()), np.uint32).view("V20")] if name == "port" else []
         )
+        arguments = (arrays["src"], arrays["dst"], np.uint32(p.repeats), *masks)
+        return lambda: function(grid, (workgroup,), arguments)
 
     return Peer(name, prepare, {"workgroup": workgroup, "rows": rows})
 

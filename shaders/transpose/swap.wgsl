@@ -2,30 +2,31 @@
 // far away. The upper row of a pair keeps its low columns and the lower row its high ones, and
 // they trade the rest. A thread holds consecutive rows, so short distances stay in its registers.
 
-// `distance` ones, then as many zeros, repeated: 0x0000FFFF, 0x00FF00FF, ... 0x55555555.
 fn low_columns(distance: u32) -> u32 {
-    return 0xFFFFFFFFu / ((1u << distance) + 1u);
+    let masks = array(params.low1, params.low2, params.low4, params.low8, params.low16);
+    return masks[firstTrailingBit(distance)];
 }
 
-// One instruction on most GPUs.
 fn blend(kept: u32, taken: u32, keep: u32) -> u32 {
     return (kept & keep) | (taken & ~keep);
 }
 
-// This thread's row after a swap with a row of another thread. A rotation moves the columns the
-// right way for either side of the pair, so the two sides run the same instructions.
+// This thread's row after a swap with a row of another thread. Both sides of the pair run the same
+// instructions. The left shift is a product, which leaves the busier logic unit to the rest.
 fn merge(own: u32, other: u32, thread: u32, distance: u32) -> u32 {
     let is_upper = (thread & (distance / ROWS)) == 0u;
-    let keep = select(~low_columns(distance), low_columns(distance), is_upper);
-    let turn = select(32u - distance, distance, is_upper);
-    return blend(own, (other << turn) | (other >> (32u - turn)), keep);
+    let keep = low_columns(distance) ^ select(~0u, 0u, is_upper);
+    let moved = (other * select(1u, 1u << distance, is_upper)) >> select(distance, 0u, is_upper);
+    return blend(own, moved, keep);
 }
 
+// What the lower row loses, the upper row gains. Taking that as a difference puts half of the
+// work on the multiply-add unit.
 fn swap_pair(upper: u32, distance: u32) {
-    let a = rows[upper];
-    let b = rows[upper + distance];
-    rows[upper] = blend(a, b << distance, low_columns(distance));
-    rows[upper + distance] = blend(b, a >> distance, ~low_columns(distance));
+    let lower = rows[upper + distance];
+    let swapped = blend(rows[upper] >> distance, lower, low_columns(distance));
+    rows[upper] += (lower - swapped) << distance;
+    rows[upper + distance] = swapped;
 }
 
 fn swap_in_registers() {
