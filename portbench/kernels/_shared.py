@@ -72,3 +72,9 @@ def ahead(work: Callable[[Task], T], tasks: Iterable[Task]) -> Iterator[T]:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def random_floats(rng: np.random.Generator, count: int) -> Iterator[NDArray[np.float32]]:
+    return in_pieces(
+        lambda span, rng: rng.random(len(span), np.float32), count, PIECE_ELEMENTS, rng
+    )

@@ -1,0 +1,196 @@
+"""The transpose of a dense f32 matrix."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from portbench import (
+    Dispatch,
+    Expected,
+    Given,
+    Input,
+    Kernel,
+    Launch,
+    Output,
+    Params,
+    Size,
+    Tuning,
+    Variant,
+    Work,
+    ceil_div,
+    fold,
+    require,
+)
+from portbench.kernels._shared import PIECE_ELEMENTS, ahead, random_floats, shaders, workgroups
+
+_FOLDER = "dense-transpose"
+
+
+def _data(p: Params, rng: np.random.Generator) -> Iterator[Given | Expected]:
+    matrix = np.empty(p.height * p.width, np.float32)
+    start = 0
+    for values in random_floats(rng, matrix.size):
+        matrix[start : start + values.size] = values
+        start += values.size
+        yield Given("src", values)
+
+    step = max(16, PIECE_ELEMENTS // p.height)  # at least a cache line of each row
+
+    def turned(first_column: int) -> NDArray[np.float32]:
+        strip = matrix.reshape(p.height, p.width)[:, first_column : first_column + step].copy()
+        return np.ascontiguousarray(strip.T)
+
+    for rows in ahead(turned, range(0, p.width, step)):
+        yield Expected("dst", rows)
+
+
+def _default_height(p: Params, array_bytes: int) -> int:
+    side = math.isqrt(array_bytes // 4)
+    return min(side, max(1, side * side // getattr(p, "width", side)))
+
+
+def _launch(
+    p: Params,
+    tile: tuple[int, int],
+    workgroup: tuple[int, ...],
+    *,
+    tiles_per_group: int = 1,
+    workgroup_bytes: int = 0,
+    min_lanes: int = 0,
+    **constants: int | str,
+) -> Launch:
+    require(32 <= math.prod(workgroup) <= 1024, "a workgroup has 32 to 1024 threads")
+    tiles = ceil_div(p.width, tile[0]) * ceil_div(p.height, tile[1])
+    require(tiles * tile[0] < 2**32 or not min_lanes, "needs more than 2^32 threads")
+    return Launch(
+        Dispatch(fold(ceil_div(tiles, tiles_per_group)), (p.height, p.width)),
+        workgroup=workgroup,
+        workgroup_bytes=workgroup_bytes,
+        min_lanes=min_lanes,
+        constants={"Chunk": "f32", **constants},
+    )
+
+
+def _tiled(p: Params, padding: int, rows: int) -> Launch:
+    require(rows <= p.tile, f"a tile of {p.tile} has fewer than {rows} rows")
+    return _launch(
+        p,
+        (p.tile, p.tile),
+        (p.tile, p.tile // rows),
+        workgroup_bytes=4 * p.tile * (p.tile + padding),
+        PADDING=padding,
+        ROWS=rows,
+    )
+
+
+def _in_blocks(p: Params, workgroup: tuple[int, ...], workgroup_bytes: int = 0) -> Launch:
+    chunk = "vec4f" if p.height % 4 == 0 and p.width % 4 == 0 else "f32"
+    return _launch(p, (4 * p.wx, 4 * p.wy), workgroup, workgroup_bytes=workgroup_bytes, Chunk=chunk)
+
+
+def _shuffled(p: Params) -> Launch:
+    tiles = p.workgroup // p.lanes
+    return _launch(p, (p.lanes, p.lanes), (p.workgroup,), tiles_per_group=tiles, min_lanes=p.lanes)
+
+
+_DOWN = Tuning((0, 1), doc="1 walks the tiles down the source, 0 across it")
+_SIDES = (4, 8, 16, 32, 64)
+
+
+def _shape(wx: tuple[int, ...], wy: tuple[int, ...]) -> dict[str, Tuning]:
+    return {
+        "wx": Tuning(_SIDES, wx, "threads across the source"),
+        "wy": Tuning(_SIDES, wy, "threads down the source"),
+        "down": _DOWN,
+    }
+
+
+_TILE_SHADERS = shaders(_FOLDER, "tile", "scalars", "common")
+_TILE_TUNING = {"tile": Tuning((8, 16, 32), (16, 32), "side of a tile"), "down": _DOWN}
+
+kernel = Kernel(
+    name="dense-transpose",
+    doc="Transposes a matrix of f32",
+    sizes={
+        "height": Size(_default_height, "rows of the source"),
+        "width": Size(
+            lambda p, array_bytes: _default_height(Params(width=p.height), array_bytes),
+            "columns of the source",
+        ),
+    },
+    buffers=lambda p: {
+        "src": Input("f32", p.height * p.width),
+        "dst": Output("f32", p.height * p.width),
+    },
+    data=_data,
+    work=lambda p: Work(8 * p.height * p.width),
+    awkward=({"height": 1, "width": 1}, {"height": 67, "width": 131}, {"height": 132, "width": 72}),
+    variants=(
+        Variant(
+            "naive",
+            shaders(_FOLDER, "naive", "scalars", "common"),
+            lambda p: _launch(p, (p.wx, p.wy), (p.wx, p.wy)),
+            _shape((8, 16), (16,)),
+            "one element per thread",
+            template=True,
+        ),
+        Variant(
+            "tile",
+            _TILE_SHADERS,
+            lambda p: _tiled(p, padding=0, rows=1),
+            _TILE_TUNING,
+            "a tile in workgroup memory",
+            template=True,
+        ),
+        Variant(
+            "padded",
+            _TILE_SHADERS,
+            lambda p: _tiled(p, padding=1, rows=1),
+            _TILE_TUNING,
+            "the tile, padded against bank conflicts",
+            template=True,
+        ),
+        Variant(
+            "rows",
+            _TILE_SHADERS,
+            lambda p: _tiled(p, padding=1, rows=p.rows),
+            {
+                "tile": Tuning((16, 32, 64), (32, 64), "side of a tile"),
+                "rows": Tuning((2, 4, 8, 16, 32), (8, 16), "elements per thread"),
+                "down": _DOWN,
+            },
+            "the padded tile, with several rows per thread",
+            template=True,
+        ),
+        Variant(
+            "register",
+            shaders(_FOLDER, "register", "quads", "scalars", "common"),
+            lambda p: _in_blocks(p, (p.wx, p.wy)),
+            _shape((8, 16), (16,)),
+            "4x4 blocks in registers",
+            template=True,
+        ),
+        Variant(
+            "staged",
+            shaders(_FOLDER, "staged", "quads", "scalars", "common"),
+            lambda p: _in_blocks(p, (p.wx * p.wy,), 64 * p.wx * (p.wy + 1)),
+            _shape((8, 16), (16,)),
+            "4x4 blocks that change hands in workgroup memory",
+            template=True,
+        ),
+        Variant(
+            "shuffle",
+            shaders(_FOLDER, "shuffle", "scalars", "common", subgroups=True),
+            _shuffled,
+            {
+                "workgroup": workgroups(128),
+                "lanes": Tuning((4, 8, 16, 32), doc="side of a tile, and lanes that share it"),
+                "down": Tuning(_DOWN.space, (1,), _DOWN.doc),
+            },
+            "a tile turned by subgroup shuffles",
+            template=True,
+        ),
+    ),
+)

@@ -1,0 +1,110 @@
+"""The sum of an array, in as many passes as it takes to reach one number."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from portbench import (
+    Dispatch,
+    Expected,
+    Given,
+    Input,
+    Kernel,
+    Launch,
+    Output,
+    Params,
+    Scratch,
+    Size,
+    Tuning,
+    Variant,
+    Work,
+    ceil_div,
+    fold,
+)
+from portbench.kernels._shared import (
+    PIECE_ELEMENTS,
+    in_pieces,
+    shaders,
+    small_integers,
+    vector_of,
+    workgroups,
+)
+
+
+def _data(p: Params, rng: np.random.Generator) -> Iterator[Given | Expected]:
+    total = 0
+    for values in in_pieces(
+        lambda span, rng: small_integers(rng, len(span)), p.n, PIECE_ELEMENTS, rng
+    ):
+        total += int(values.sum())
+        yield Given("src", values)
+    yield Expected("dst", [total])
+
+
+def _launch(p: Params, loads: int, width: int, workgroup_floats: int) -> Launch:
+    steps = []
+    scratch: dict[str, Scratch] = {}
+    source, count = "src", p.n
+    while source != "dst":
+        sums = ceil_div(count, p.workgroup * loads * width)
+        target = "dst" if sums == 1 else f"sums{len(scratch)}"
+        if sums > 1:
+            scratch[target] = Scratch("f32", sums, align=4)
+        steps.append(Dispatch(fold(sums), (count,), bind={"src": source, "dst": target}))
+        source, count = target, sums
+    return Launch(
+        steps,
+        workgroup=p.workgroup,
+        workgroup_bytes=4 * workgroup_floats,
+        constants={"LOADS": loads, "WIDTH": width, "Chunk": vector_of("f32", width)},
+        scratch=scratch,
+    )
+
+
+_TUNING = {
+    "workgroup": workgroups(256, 512),
+    "loads": Tuning((1, 2, 4, 8, 16, 32, 64), (8, 16), "loads per thread"),
+    "width": Tuning((1, 4), (4,), "floats in a load"),
+}
+
+
+def _by_subgroups(name: str, doc: str) -> Variant:
+    return Variant(
+        name,
+        shaders("reduce", name, "two_level", "common", subgroups=True),
+        lambda p: _launch(p, p.loads, p.width, p.workgroup // 4),
+        _TUNING,
+        doc,
+        template=True,
+    )
+
+
+kernel = Kernel(
+    name="reduce",
+    doc="Sums an array of f32",
+    sizes={"n": Size(lambda p, array_bytes: array_bytes // 4, "elements")},
+    buffers=lambda p: {"src": Input("f32", p.n, align=4), "dst": Output("f32", 1)},
+    data=_data,
+    work=lambda p: Work(4 * p.n + 4),
+    awkward=({"n": 1}, {"n": 1021}, {"n": 40_009}),
+    variants=(
+        Variant(
+            "tree",
+            shaders("reduce", "tree", "common"),
+            lambda p: _launch(p, 2, 1, p.workgroup),
+            {"workgroup": workgroups(128, 256)},
+            "a tree in workgroup memory, with two loads per thread",
+            template=True,
+        ),
+        Variant(
+            "wide-tree",
+            shaders("reduce", "tree", "common"),
+            lambda p: _launch(p, p.loads, p.width, p.workgroup),
+            _TUNING,
+            "the same tree, after many wide loads per thread",
+            template=True,
+        ),
+        _by_subgroups("shuffle", "shuffle-down within subgroups, then across them"),
+        _by_subgroups("subgroup-add", "subgroupAdd within subgroups, then across them"),
+    ),
+)

@@ -1,0 +1,37 @@
+// One pass leaves one sum for each workgroup. Passes repeat on the sums until one is left.
+
+struct Params {
+    n: u32,
+}
+
+@group(0) @binding(0) var<uniform> params: Params;
+@group(0) @binding(1) var<storage, read> src: array<Chunk>;
+@group(0) @binding(2) var<storage, read_write> dst: array<f32>;
+
+const_assert LOADS == {{ LOADS }}u;
+
+// A chunk of WIDTH elements, with zero for those past the end. It has no branch, so that a
+// thread's loads are all in flight together.
+fn load(chunk: u32) -> Chunk {
+    let values = src[min(chunk, (params.n - 1u) / WIDTH)];
+    {% if WIDTH == 1 %}
+    return select(0.0, values, chunk < params.n);
+    {% else %}
+    return select(Chunk(), values, chunk * WIDTH + vec4(0u, 1u, 2u, 3u) < vec4(params.n));
+    {% endif %}
+}
+
+fn thread_sum(group: u32, thread: u32) -> f32 {
+    let first = group * WORKGROUP * LOADS + thread;
+    var sum = Chunk();
+    {% for i in range(LOADS) %}
+    sum += load(first + {{ i }}u * WORKGROUP);
+    {% endfor %}
+    return {{ "sum" if WIDTH == 1 else "(sum.x + sum.y) + (sum.z + sum.w)" }};
+}
+
+fn store(group: u32, thread: u32, sum: f32) {
+    if thread == 0u && group * WORKGROUP * LOADS * WIDTH < params.n {
+        dst[group] = sum;
+    }
+}

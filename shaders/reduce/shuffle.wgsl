@@ -1,0 +1,10 @@
+// reduce/shuffle: lanes add their sums by shuffling them down.
+
+// Only lane 0 gets the sum. The upper lanes read past the subgroup, but lane 0 never uses that.
+fn sum_lanes(value: f32, lanes: u32) -> f32 {
+    var sum = value;
+    {% for distance in (64, 32, 16, 8, 4, 2, 1) %}
+    if {{ distance }}u < lanes { sum += subgroupShuffleDown(sum, {{ distance }}u); }
+    {% endfor %}
+    return sum;
+}

@@ -1,0 +1,34 @@
+// stride/single and stride/batched: gathers every stride-th element, ELEMENTS to a thread.
+
+struct Params {
+    count: u32,
+    stride: u32,
+}
+
+@group(0) @binding(0) var<uniform> params: Params;
+@group(0) @binding(1) var<storage, read> src: array<f32>;
+@group(0) @binding(2) var<storage, read_write> dst: array<f32>;
+
+const_assert ELEMENTS == {{ ELEMENTS }}u;
+
+@compute @workgroup_size(WORKGROUP)
+fn main(grid: Grid, @builtin(local_invocation_index) thread: u32) {
+    let first = group_index(grid) * WORKGROUP * ELEMENTS + thread;
+    // All the loads come first, so that they are in flight together.
+    {% for i in range(ELEMENTS) %}
+    let value{{ i }} = load(first + {{ i }}u * WORKGROUP);
+    {% endfor %}
+    {% for i in range(ELEMENTS) %}
+    store(first + {{ i }}u * WORKGROUP, value{{ i }});
+    {% endfor %}
+}
+
+fn load(index: u32) -> f32 {
+    return src[min(index, params.count - 1u) * params.stride];
+}
+
+fn store(index: u32, value: f32) {
+    if index < params.count {
+        dst[index] = value;
+    }
+}
