@@ -91,6 +91,7 @@ class Launch:
     """How one configuration runs, and what it needs of the adapter.
 
     `constants` join the tuning values in the shader: numbers as `const`, strings as `alias`.
+    A template sees both, and `context` too.
     """
 
     steps: Dispatch | Sequence[Dispatch | Copy]
@@ -99,6 +100,7 @@ class Launch:
     workgroup_bytes: int = 0
     min_lanes: int = 4
     constants: Mapping[str, bool | int | float | str] = field(default_factory=dict)
+    context: Mapping[str, Any] = field(default_factory=dict)
     scratch: Mapping[str, Buffer] = field(default_factory=dict)
 
 

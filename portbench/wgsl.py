@@ -38,8 +38,8 @@ def read_shader(path: Path) -> str:
         raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
-def render(text: str, constants: Mapping[str, Constant]) -> str:
-    return _template(text).render(constants)
+def render(text: str, context: Mapping[str, object]) -> str:
+    return _template(text).render(context)
 
 
 @functools.lru_cache(maxsize=64)

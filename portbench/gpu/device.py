@@ -85,7 +85,7 @@ class Device:
         def resource(binding: Binding) -> wgpu.GPUBuffer:
             if binding.buffer and binding.buffer in buffers:
                 return buffers[binding.buffer]
-            padded = uniforms + bytes(16 - len(uniforms) % 16)
+            padded = uniforms + bytes(32 - len(uniforms) % 32)  # a struct can align to a vec4<f64>
             return self.raw.create_buffer_with_data(data=padded, usage=_USAGE.UNIFORM)
 
         bind_groups = [

@@ -26,9 +26,9 @@ def workgroups(*default: int) -> Tuning:
     return Tuning(WORKGROUPS, default, "threads in a workgroup")
 
 
-def shaders(folder: str, *names: str, subgroups: bool = False) -> list[Path]:
-    """A variant's own files, then the helpers for the grid and, if it uses them, for subgroups."""
-    shared = ["grid", "subgroup"] if subgroups else ["grid"]
+def shaders(folder: str, *names: str, grid: bool = True, subgroups: bool = False) -> list[Path]:
+    """A variant's own files, then the shared helpers that it uses."""
+    shared = ["grid"] * grid + ["subgroup"] * subgroups
     return [SHADERS / folder / f"{name}.wgsl" for name in names] + [
         SHADERS / f"{name}.wgsl" for name in shared
     ]

@@ -32,7 +32,7 @@ def build_job(
     constants = {name.upper(): value for name, value in tuning.items()} | dict(launch.constants)
     texts = [wgsl.read_shader(path) for path in variant.shaders]
     if variant.template:
-        texts = [wgsl.render(text, constants) for text in texts]
+        texts = [wgsl.render(text, {**constants, **launch.context}) for text in texts]
     if texts:
         heading = f"// portbench: {problem.kernel.name}/{variant.name}\n"
         texts.append(heading + wgsl.declarations(constants))

@@ -1,0 +1,267 @@
+"""The 3-D Laplacian, of order 2 (7 points) and 8 (25 points)."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from portbench import (
+    Dispatch,
+    Expected,
+    Given,
+    Kernel,
+    Launch,
+    Params,
+    Size,
+    Tuning,
+    Variant,
+    Work,
+    ceil_div,
+    require,
+)
+from portbench.job import element_bytes
+from portbench.kernels._shared import shaders, vector_of
+from portbench.kernels._stencil import DTYPE, Floats, Grid, Shifted, real, rounding_bound
+
+Point = tuple[int, int, int]
+
+SPACINGS = (1.0, 0.8, 1.25)  # unequal, so that swapped axes fail
+
+# Central differences for the second derivative, from the centre outwards.
+COEFFICIENTS = {2: (-2.0, 1.0), 8: (-205 / 72, 8 / 5, -1 / 5, 8 / 315, -1 / 560)}
+
+
+def laplacian(u: Shifted, order: int, spacings: Sequence[float] = SPACINGS) -> Floats:
+    centre, *outer = COEFFICIENTS[order]
+    total = centre * sum(h**-2 for h in spacings) * u(0, 0)
+    for axis, spacing in enumerate(spacings):
+        for distance, coefficient in enumerate(outer, start=1):
+            total += coefficient / spacing**2 * (u(axis, -distance) + u(axis, distance))
+    return total
+
+
+def weights(order: int) -> list[float]:
+    """The shader's `weights`: four for each distance."""
+    centre, *outer = ([c / h**2 for h in SPACINGS] for c in COEFFICIENTS[order])
+    return [sum(centre), 0, 0, 0, *(weight for axes in outer for weight in (*axes, 0))]
+
+
+def bytes_moved(extents: Sequence[int], order: int, element: int) -> int:
+    """Each point that some stencil covers is read once, and each interior point is written."""
+    x, y, z = (extent - order for extent in extents)
+    return (2 * x * y * z + order * (x * y + y * z + z * x)) * element
+
+
+def grid(p: Params) -> Grid:
+    return Grid((p.nx, p.ny, p.nz), p.order // 2, p.dtype, p.max_binding_bytes)
+
+
+def _data(p: Params, rng: np.random.Generator) -> Iterator[Given | Expected]:
+    centre, *outer = map(abs, weights(p.order))
+    points = 3 * p.order + 1
+    tolerance = rounding_bound(p.dtype, points + 2, centre + 2 * sum(outer))
+    return grid(p).data(rng, ["u"], "f", lambda u: laplacian(u, p.order), tolerance)
+
+
+def _default_side(p: Params, array_bytes: int) -> int:
+    """Planes are square, so that setting nx alone sweeps their size."""
+    side: int = 2 ** math.ceil(math.log2(array_bytes // 4) / 3)
+    return getattr(p, "nx", None) or getattr(p, "ny", side)
+
+
+def _default_nz(p: Params, array_bytes: int) -> int:
+    return int(
+        min(max(array_bytes // 4 // (p.nx * p.ny), 16), _default_side(Params(), array_bytes))
+    )
+
+
+def _launch(
+    p: Params,
+    groups: Callable[[int], Point],
+    constants: dict[str, int],
+    *,
+    vector: int = 1,
+    workgroup_chunks: int = 0,
+    context: dict[str, Any] | None = None,
+) -> Launch:
+    """`groups` gives the grid for a slab of so many planes."""
+    require(32 <= p.wx * p.wy <= 1024, "a workgroup has 32 to 1024 threads")
+    uniforms = [real(p, weight) for weight in weights(p.order)]
+    return Launch(
+        [
+            Dispatch(
+                groups(len(slab)),
+                (*uniforms, p.nx, p.ny, len(slab)),
+                bind={"u": f"u{number}", "f": f"f{number}"},
+            )
+            for number, slab in enumerate(grid(p).slabs)
+        ],
+        workgroup=(p.wx, p.wy),
+        workgroup_bytes=workgroup_chunks * vector * element_bytes(p.dtype),
+        constants={
+            "Real": p.dtype,
+            "Chunk": vector_of(p.dtype, vector),
+            "VECTOR": vector,
+            "RADIUS": p.order // 2,
+            **constants,
+        },
+        context=context or {},
+    )
+
+
+def _untiled(p: Params) -> Launch:
+    return _launch(p, lambda nz: (ceil_div(p.nx, p.wx), ceil_div(p.ny, p.wy), nz), {})
+
+
+def _tile_loads(
+    points: Sequence[Point], radius: int
+) -> list[tuple[Point, list[tuple[Point, int, str]]]]:
+    """What a tile loads, in ascending address order, each with the sums and weights it goes to."""
+    uses = defaultdict(list)
+    for point in points:
+        uses[point].append((point, 0, "x"))
+        for axis, shift in itertools.product(range(3), range(-radius, radius + 1)):
+            if shift:
+                x, y, z = (c + shift * (axis == a) for a, c in enumerate(point))
+                uses[x, y, z].append((point, abs(shift), "xyz"[axis]))
+    return sorted(uses.items(), key=lambda load: load[0][::-1])
+
+
+def _tiled(p: Params, tx: int = 1, ty: int = 1, tz: int = 1, band: int = 0) -> Launch:
+    require(tx * ty * tz <= 32, "a tile of more than 32 points does not fit in registers")
+    across, down = ceil_div(p.nx, p.wx * tx), ceil_div(p.ny, p.wy * ty)
+
+    def groups(nz: int) -> Point:
+        if band:
+            return across * band // (p.wy * ty), ceil_div(nz, tz), ceil_div(p.ny, band)
+        return across, down, ceil_div(nz, tz)
+
+    points = [(x, y, z) for z in range(tz) for y in range(ty) for x in range(tx)]
+    return _launch(
+        p,
+        groups,
+        {"TX": tx, "TY": ty, "TZ": tz},
+        context={"points": points, "loads": _tile_loads(points, p.order // 2)},
+    )
+
+
+def _subdomain(p: Params) -> Launch:
+    require(p.band >= p.wy * p.ty, "the band is narrower than a workgroup's rows")
+    return _tiled(p, ty=p.ty, tz=p.tz, band=p.band)
+
+
+def _sliding(p: Params, staged: bool = False) -> Launch:
+    vector = math.gcd(p.width, p.nx)
+    side = ceil_div(p.order // 2, vector)
+
+    def groups(nz: int) -> Point:
+        across = ceil_div(p.nx, p.wx * vector)
+        return across, ceil_div(p.ny, p.wy * p.rows), ceil_div(nz - p.order, p.depth)
+
+    tile = (p.wx + 2 * side) * (p.wy * p.rows + p.order)
+    return _launch(p, groups, {}, vector=vector, workgroup_chunks=tile if staged else 0)
+
+
+def _shape(wx: tuple[int, ...], wy: tuple[int, ...]) -> dict[str, Tuning]:
+    return {
+        "wx": Tuning((16, 32, 64, 128, 256), wx, "threads along x"),
+        "wy": Tuning((1, 2, 4, 8, 16), wy, "threads along y"),
+    }
+
+
+def _factor(axis: str, *default: int) -> dict[str, Tuning]:
+    return {f"t{axis}": Tuning((1, 2, 4, 8, 16), default, f"points per thread along {axis}")}
+
+
+_ASCENDING = Tuning((0, 1), doc="1 loads in ascending address order, 0 stencil by stencil")
+
+
+def _register_tiling(name: str, factors: dict[str, Tuning], doc: str) -> Variant:
+    return Variant(
+        name,
+        shaders("laplacian", "tiled", "register_tile", "common", grid=False),
+        lambda p: _tiled(p, **{factor: getattr(p, factor) for factor in factors}),
+        _shape((128,), (2,)) | factors | {"ascending": _ASCENDING},
+        doc,
+        template=True,
+    )
+
+
+_SLIDING = _shape((32,), (4, 8)) | {
+    "width": Tuning((1, 2, 4), (2, 4), "points in a vector, where nx allows"),
+    "rows": Tuning((1, 2, 4), (1, 2), "vectors per thread, along y"),
+    "depth": Tuning((8, 16, 32, 64, 128, 256), (64,), "planes that a workgroup walks"),
+}
+
+kernel = Kernel(
+    name="laplacian",
+    doc="Applies the 3-D Laplacian",
+    note="Rates count each needed point read once, and each interior point written.",
+    sizes={
+        "nx": Size(_default_side, "points along x", minimum=3, maximum=65_535),
+        "ny": Size(_default_side, "points along y", minimum=3, maximum=65_535),
+        "nz": Size(_default_nz, "points along z", minimum=3, maximum=65_535),
+        "dtype": DTYPE,
+        "order": Size((2, 8), "2 is a stencil of 7 points, 8 of 25", choices=(2, 8)),
+    },
+    buffers=lambda p: grid(p).buffers(["u"], "f"),
+    data=_data,
+    work=lambda p: Work(bytes_moved((p.nx, p.ny, p.nz), p.order, element_bytes(p.dtype))),
+    awkward=(
+        {"nx": 3, "ny": 3, "nz": 3, "dtype": "f32", "order": 2},
+        {"nx": 70, "ny": 11, "nz": 7, "dtype": "f64", "order": 2},
+        {"nx": 37, "ny": 13, "nz": 11, "dtype": "f32", "order": 8},
+        {"nx": 20, "ny": 19, "nz": 21, "dtype": "f32", "order": 8},
+    ),
+    variants=(
+        Variant(
+            "untiled",
+            shaders("laplacian", "untiled", "common", grid=False),
+            _untiled,
+            _shape((128, 256), (1, 2)),
+            "a thread per point",
+            template=True,
+        ),
+        _register_tiling("tile-x", _factor("x", 2, 4), "several points per thread along x"),
+        _register_tiling("tile-y", _factor("y", 2, 4, 8), "several points per thread along y"),
+        _register_tiling("tile-z", _factor("z", 2, 4, 8), "several points per thread along z"),
+        _register_tiling(
+            "tile-yz", _factor("y", 2, 4) | _factor("z", 2, 4), "tiles along y and z together"
+        ),
+        Variant(
+            "window",
+            shaders("laplacian", "window", "plane_in_cache", "common", grid=False),
+            _sliding,
+            _SLIDING,
+            "a sliding window of registers along z",
+            template=True,
+        ),
+        Variant(
+            "shared",
+            shaders("laplacian", "window", "plane_in_memory", "common", grid=False),
+            lambda p: _sliding(p, staged=True),
+            _SLIDING,
+            "that window, with an xy-tile in workgroup memory",
+            template=True,
+        ),
+        Variant(
+            "subdomain",
+            shaders("laplacian", "subdomain", "register_tile", "common", grid=False),
+            _subdomain,
+            _shape((128,), (2,))
+            | _factor("y", 2, 4)
+            | _factor("z", 1, 2)
+            | {
+                "band": Tuning(
+                    (16, 32, 64, 128, 256), (64,), "rows that go through all of z together"
+                ),
+                "ascending": Tuning(_ASCENDING.space, (1,), _ASCENDING.doc),
+            },
+            "register tiles on a re-indexed grid, which keeps the live planes in cache",
+            template=True,
+        ),
+    ),
+)

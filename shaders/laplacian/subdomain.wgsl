@@ -1,0 +1,12 @@
+// laplacian/subdomain: register tiles on a re-indexed grid. Workgroups start in the order of their
+// ids, so a band of BAND rows is finished through all of z before the next begins. Only that band
+// of each plane has to stay in cache, however large the planes are.
+
+const BAND_GROUPS = BAND / (WY * TY);
+
+@compute @workgroup_size(WX, WY)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u) {
+    let group_x = group.x / BAND_GROUPS;
+    let group_y = group.z * BAND_GROUPS + group.x % BAND_GROUPS;
+    compute_tile(group_x * WX + local.x, (group_y * WY + local.y) * TY, group.y * TZ);
+}
