@@ -116,6 +116,9 @@ class Variant:
     _: KW_ONLY
     template: bool = False  # render the shaders with jinja2, to unroll loops
 
+    def is_default(self, tuning: Mapping[str, int]) -> bool:
+        return all(value in self.tuning[name].default for name, value in tuning.items())
+
 
 @dataclass(frozen=True, kw_only=True)
 class Kernel:

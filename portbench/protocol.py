@@ -47,6 +47,12 @@ class Seal(Struct, tag=True):
     """Ends the writes. The reply tells how they went."""
 
 
+class Precompile(Struct, tag=True):
+    """Compiles several jobs at once, to save time. Their faults are left for their trials."""
+
+    jobs: list[Job]
+
+
 class Trial(Struct, tag=True):
     """Compiles and verifies a job, then finds how many runs fill one sample."""
 
@@ -61,7 +67,9 @@ class Measure(Struct, tag=True):
     samples: int
 
 
-Request = ListAdapters | Open | ProbeSubgroups | Allocate | Write | Seal | Trial | Measure
+Request = (
+    ListAdapters | Open | ProbeSubgroups | Allocate | Write | Seal | Precompile | Trial | Measure
+)
 
 
 class Outcome(Struct, kw_only=True):

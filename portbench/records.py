@@ -57,6 +57,7 @@ class Case(Struct, frozen=True, kw_only=True, tag="case"):
     tuning: dict[str, int]
     checks: Checks = "all"
     purpose: Purpose = "run"
+    attempt: int = 0  # tells apart the finals of a `tune` that was resumed
     seed: int = 0
     work: Work
     footprint: int  # bytes of the inputs and outputs
@@ -74,6 +75,7 @@ class Case(Struct, frozen=True, kw_only=True, tag="case"):
             self.tuning,
             self.checks,
             self.purpose,
+            self.attempt,
             self.seed,
         )
 

@@ -48,3 +48,9 @@ class Result(Struct, kw_only=True):
     level: str | None = None  # such as "rows=4", if this is its variant's best at that level
     level_speedup: Ratio | None = None  # over the baseline's best at the same level
     checks_cost: Ratio | None = None  # time relative to the same case with the fewest checks
+    ceiling_share: float | None = None  # of the adapter's best copy
+    peak_share: float | None = None  # of the datasheet bandwidth, if one was given
+    fits_cache: bool | None = None  # None if the cache size is unknown
+    winner: bool = False  # of the final of `tune`
+    tied: bool = False  # not shown to be over 1% slower than that winner
+    gain: Ratio | None = None  # over the best default configuration, in that final

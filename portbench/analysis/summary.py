@@ -4,11 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
+from portbench.analysis.bandwidth import bandwidth
 from portbench.analysis.statistics import median_interval, median_seconds, round_medians, time_ratio
-from portbench.records import History
+from portbench.records import FAILURES, History
 from portbench.result import Result
 
 T = TypeVar("T")
+
+_TIE = 1.01
+_FEWEST_CHECKS_FIRST = ("none", "bounds", "loops", "all")
 
 
 class Row(NamedTuple):
@@ -23,21 +27,39 @@ def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     return list(groups.values())
 
 
-def summarize(histories: Iterable[History]) -> list[Result]:
-    """One result for each case that has a verdict or a verified round."""
-    rows = [Row(h, _result(h)) for h in histories if h.timed or h.status != "ok"]
+def summarize(histories: Iterable[History], peak_bandwidth: float | None = None) -> list[Result]:
+    """One result for each case that failed or has a verified round, the ceiling's copies aside."""
+    rows = [Row(h, result_of(h)) for h in histories if h.timed or h.status != "ok"]
     timed = [row for row in rows if row.history.timed]
     for rivals in grouped(timed, lambda row: (*_problem(row.history), row.result.checks)):
         _compare_variants(rivals)
-    return [row.result for row in rows]
+        if rivals[0].result.purpose == "final":
+            _judge_final(rivals)
+    for settings in grouped(timed, lambda row: (*_problem(row.history), *_configuration(row))):
+        _price_checks(settings)
+    for on_adapter in grouped(timed, lambda row: (row.history.run, row.result.adapter_id)):
+        _hold_against_memory(on_adapter, peak_bandwidth)
+    return [r.result for r in rows if r.result.purpose != "ceiling" or r.result.status in FAILURES]
+
+
+def _configuration(row: Row) -> tuple[str, str]:
+    return row.result.variant, str(row.result.tuning)
 
 
 def _problem(history: History) -> tuple[Hashable, ...]:
     case = history.case
-    return history.run, case.adapter, case.kernel, str(case.sizes), case.purpose, case.seed
+    return (
+        history.run,
+        case.adapter,
+        case.kernel,
+        str(case.sizes),
+        case.purpose,
+        case.attempt,
+        case.seed,
+    )
 
 
-def _result(history: History) -> Result:
+def result_of(history: History) -> Result:
     case, adapter = history.case, history.adapter
     result = Result(
         kernel=case.kernel,
@@ -103,3 +125,34 @@ def _compare_variants(rivals: Sequence[Row]) -> None:
             row.result.level = f"{case.level}={level}"
             if baseline := winners.get(case.baseline):
                 row.result.level_speedup = time_ratio(baseline.history, row.history)
+
+
+def _judge_final(finalists: Sequence[Row]) -> None:
+    winner, *others = by_speed = sorted(finalists, key=lambda row: row.result.seconds or 0)
+    winner.result.winner = True
+    for row in others:
+        interval = time_ratio(row.history, winner.history).interval
+        row.result.tied = interval is None or interval[0] <= _TIE
+    if default := next((row for row in by_speed if row.history.case.is_default), None):
+        for row in finalists:
+            row.result.gain = time_ratio(default.history, row.history)
+
+
+def _price_checks(settings: Sequence[Row]) -> None:
+    if len(settings) > 1:
+        barest = min(settings, key=lambda row: _FEWEST_CHECKS_FIRST.index(row.result.checks))
+        for row in settings:
+            row.result.checks_cost = time_ratio(row.history, barest.history)
+
+
+def _hold_against_memory(rows: Sequence[Row], peak_bandwidth: float | None) -> None:
+    memory = bandwidth(row.history for row in rows)
+    for history, result in rows:
+        if result.unit != "GB/s" or result.rate is None:
+            continue
+        if peak_bandwidth:
+            result.peak_share = result.rate / peak_bandwidth
+        if memory:
+            result.ceiling_share = result.rate / memory.ceiling
+        if memory and memory.cache_bytes:
+            result.fits_cache = history.case.footprint <= memory.cache_bytes

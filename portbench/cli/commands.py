@@ -79,6 +79,8 @@ def run(
     quick: flags.Quick = False,
     seed: flags.Seed = 0,
     timeout: flags.Timeout = None,
+    peak_bandwidth: flags.PeakBandwidth = None,
+    no_ceiling: flags.NoCeiling = False,
     show_all: flags.All = False,
     as_json: flags.Json = False,
     no_download: flags.NoDownload = False,
@@ -98,15 +100,61 @@ def run(
         seed=seed,
         timeout=timeout,
         download=not no_download,
+        ceiling=not no_ceiling,
     )
     journal = Journal(out, resume)
     with output.watching() as watch:
         run_selection(selection, options, journal, watch.progress)
-    results = summarize(journal.histories)
+    results = summarize(journal.histories, peak_bandwidth)
     if as_json:
         output.print_json(results)
     else:
-        print(render(results, selection.kernel, show_all))
+        print(render(results, selection.kernel, show_all, journal.histories))
+    output.finish(results, watch)
+
+
+@app.command()
+def tune(
+    kernel: flags.Kernel,
+    variants: flags.Variants = None,
+    settings: flags.Settings = None,
+    adapters: flags.Adapters = None,
+    checks: flags.Checks = None,
+    budget: flags.Budget = 60,
+    out: flags.Out = None,
+    resume: flags.Resume = False,
+    quick: flags.Quick = False,
+    seed: flags.Seed = 0,
+    timeout: flags.Timeout = None,
+    peak_bandwidth: flags.PeakBandwidth = None,
+    show_all: flags.All = False,
+    as_json: flags.Json = False,
+    no_download: flags.NoDownload = False,
+) -> None:
+    """Searches a kernel's whole parameter space within a time budget."""
+    from portbench.analysis.summary import summarize
+    from portbench.report.tuning import ranked, render
+    from portbench.run.journal import Journal
+    from portbench.run.selection import Options, parse_checks
+    from portbench.run.tune import tune_selection
+
+    selection = _select(kernel, variants, settings)
+    options = Options(
+        adapters=adapters or (),
+        checks=parse_checks(checks or ()),
+        quick=quick,
+        seed=seed,
+        timeout=timeout,
+        download=not no_download,
+    )
+    journal = Journal(out, resume)
+    with output.watching() as watch:
+        tune_selection(selection, options, journal, budget, watch.progress)
+    results = ranked(summarize(journal.histories, peak_bandwidth))
+    if as_json:
+        output.print_json(results)
+    else:
+        print(render(results, show_all))
     output.finish(results, watch)
 
 

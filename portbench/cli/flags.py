@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
+
+
+def _positive(value: float | None) -> float | None:
+    if value is not None and not 0 < value <= 1e6:
+        raise BadParameter("must be above 0 and at most 1e6")
+    return value
+
 
 Kernel = Annotated[str, Argument(metavar="KERNEL", help="A name from `portbench list`.")]
 Variants = Annotated[
@@ -51,4 +58,20 @@ NoDownload = Annotated[
     Option(
         "--no-download", envvar="PORTBENCH_NO_DOWNLOAD", help="Never installs the software driver."
     ),
+]
+PeakBandwidth = Annotated[
+    float | None,
+    Option(
+        "--peak-bandwidth",
+        metavar="GB/s",
+        callback=_positive,
+        help="Adds each rate's share of this datasheet figure.",
+    ),
+]
+NoCeiling = Annotated[
+    bool, Option("--no-ceiling", help="Skips the copies that rates are held against.")
+]
+Budget = Annotated[
+    float,
+    Option("--budget", metavar="SECONDS", callback=_positive, help="The time that it may take."),
 ]

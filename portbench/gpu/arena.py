@@ -32,8 +32,7 @@ class Slot:
             if part not in self._parts:
                 self._parts[part] = self._device.buffer(self.spec.nbytes)
             target = self._parts[part]
-        self._device.raw.queue.write_buffer(target, offset, data)
-        self._device.finish()  # or staging memory piles up
+        self._device.write(target, offset, data)
 
     def keep_original(self) -> None:
         """Call before a job may write to an input, so that its rivals get the input as it was."""

@@ -1,7 +1,9 @@
 """An open device: buffers, pipelines and bind groups."""
 
 import functools
+import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import wgpu
@@ -9,12 +11,13 @@ import wgpu
 from portbench import wgsl
 from portbench.errors import Skip
 from portbench.gpu import native
-from portbench.job import Binding, Checks
+from portbench.job import Binding, Checks, Job, Pass
 
 # All rivals get one feature set, since enabling subgroups can change how any pipeline compiles.
 # The feature is `subgroup`: asking for `subgroups` succeeds and enables nothing.
 _FEATURES = {"subgroup", "timestamp-query", "shader-f16", "shader-f64"}
-_CACHED_PIPELINES = 128
+_CACHED_PIPELINES = 192
+_MOST_STAGED_BYTES = 2**24  # writes wait in host memory until the next submit
 
 _USAGE = wgpu.BufferUsage
 _GENERAL_USAGE = _USAGE.STORAGE | _USAGE.UNIFORM | _USAGE.COPY_SRC | _USAGE.COPY_DST
@@ -47,6 +50,7 @@ class Device:
             required_features=sorted(_FEATURES & adapter.features), required_limits=dict(limits)
         )
         self._pipeline = functools.lru_cache(_CACHED_PIPELINES)(self._compile)
+        self._staged_bytes = 0
 
     def buffer(self, nbytes: int) -> wgpu.GPUBuffer:
         try:
@@ -54,6 +58,12 @@ class Device:
         except wgpu.GPUError as error:  # out of memory arrives as a validation error
             cause = str(error).strip().splitlines()[-1].strip()
             raise Skip(f"the device could not allocate {nbytes:,} bytes: {cause}") from None
+
+    def write(self, buffer: wgpu.GPUBuffer, offset: int, data: bytes) -> None:
+        self.raw.queue.write_buffer(buffer, offset, data)
+        self._staged_bytes += len(data)
+        if self._staged_bytes > _MOST_STAGED_BYTES:
+            self.finish()
 
     def read(self, buffer: wgpu.GPUBuffer, offset: int = 0, nbytes: int | None = None) -> bytes:
         return bytes(self.raw.queue.read_buffer(buffer, offset, nbytes))
@@ -65,6 +75,7 @@ class Device:
     def submit(self, commands: Sequence[wgpu.GPUCommandBuffer]) -> None:
         self.raw.queue.submit(commands)
         native.wait_until_idle(self.raw)
+        self._staged_bytes = 0
 
     def call(
         self,
@@ -79,8 +90,7 @@ class Device:
     ) -> Call:
         """Binds each variable to its buffer, or else to the uniforms."""
         bindings = wgsl.resources(source) if bindings is None else bindings
-        slots = tuple((binding.group, binding.index, binding.kind) for binding in bindings)
-        pipeline, layouts = self._pipeline(source, entry, slots, checks)
+        pipeline, layouts = self._pipeline(source, entry, _slots(bindings), checks)
 
         def resource(binding: Binding) -> wgpu.GPUBuffer:
             if binding.buffer and binding.buffer in buffers:
@@ -100,6 +110,17 @@ class Device:
             for group, layout in enumerate(layouts)
         ]
         return Call(pipeline, bind_groups, groups)
+
+    def precompile(self, jobs: Sequence[Job]) -> None:
+        passes = {
+            (job.wgsl, step.entry, _slots(step.bindings), job.checks)
+            for job in jobs
+            for step in job.steps
+            if isinstance(step, Pass)
+        }
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for arguments in passes:
+                pool.submit(self._pipeline, *arguments)
 
     def _compile(
         self, source: str, entry: str, slots: tuple[Slot, ...], checks: Checks
@@ -127,6 +148,10 @@ class Device:
             },
         )
         return pipeline, layouts
+
+
+def _slots(bindings: Sequence[Binding]) -> tuple[Slot, ...]:
+    return tuple((binding.group, binding.index, binding.kind) for binding in bindings)
 
 
 @functools.cache

@@ -53,6 +53,8 @@ class Server:
                 self._arena = Arena(self._device, request.buffers)
             case protocol.Write() if not self._failed_write:
                 self._arena.slots[request.buffer].write(request.part, request.offset, payload)
+            case protocol.Precompile():
+                self._device.precompile(request.jobs)
             case protocol.Trial():
                 with Program(self._device, self._arena, request.job) as program:
                     return measure.trial(self._device, self._clock, program, request)

@@ -67,6 +67,10 @@ def ratio(value: Ratio | None, digits: int = 2) -> str:
     return f"{value.value:.{digits}f}x [{low:.{digits}f}, {high:.{digits}f}]"
 
 
+def share(value: float | None) -> str:
+    return "" if value is None else f"{value:.1%}"
+
+
 def byte_size(nbytes: int) -> str:
     shift, unit = next(
         (pair for pair in ((30, "GiB"), (20, "MiB"), (10, "KiB")) if nbytes >> pair[0]), (0, "B")

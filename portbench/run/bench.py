@@ -1,5 +1,8 @@
 """One adapter with its worker, which is started and loaded again whenever it dies."""
 
+import contextlib
+import math
+import time
 from collections.abc import Sequence
 from typing import Self
 
@@ -7,16 +10,27 @@ import msgspec
 
 from portbench import protocol
 from portbench.adapter import Adapter, Subgroups
+from portbench.job import Job
 from portbench.protocol import Outcome
 from portbench.run.discovery import Machine, Target
 from portbench.run.problem import Problem
 from portbench.run.worker import Refused, Worker
+
+_COMPILE_BATCH = 24
+
+
+class OutOfTime(Exception):
+    """The bench's deadline has come. The case in flight is not to blame."""
 
 
 class Bench:
     def __init__(self, target: Target) -> None:
         self._target = target
         self.adapter = target.adapter
+        self.deadline = math.inf  # on the monotonic clock
+        # Software drivers compile at the first dispatch, and GL has one context for all threads.
+        compiles_ahead = not target.adapter.software and target.adapter.backend != "gl"
+        self.compile_batch = _COMPILE_BATCH if compiles_ahead else 1
         self._worker: Worker | None = None
         self._loaded: Problem | None = None
         self._unloadable: tuple[Problem, Refused] | None = None
@@ -67,6 +81,7 @@ class Bench:
             try:
                 worker.ask(protocol.Allocate(problem.buffers), None)
                 for piece in problem.pieces():
+                    self._seconds_left()
                     worker.upload(piece)
                 worker.ask(protocol.Seal(), None)
             except Refused as refusal:
@@ -76,13 +91,33 @@ class Bench:
             self._loaded = problem
         return worker
 
+    def unload(self) -> None:
+        self._loaded = None
+        if self._worker and self._worker.alive:
+            with contextlib.suppress(Refused):
+                self._worker.ask(protocol.Allocate({}), None)
+
+    def precompile(self, jobs: list[Job], timeout: float) -> None:
+        """Only saves time. If it kills the worker, the trials find out which job does that."""
+        if self.compile_batch > 1 and self._worker and self._worker.alive:
+            with contextlib.suppress(Refused):
+                self._worker.ask(
+                    protocol.Precompile(jobs), None, min(timeout, self._seconds_left())
+                )
+
+    def _seconds_left(self) -> float:
+        if (left := self.deadline - time.monotonic()) <= 0:
+            raise OutOfTime
+        return left
+
     def run(
         self, problem: Problem, request: protocol.Trial | protocol.Measure, timeout: float
     ) -> Outcome:
         try:
             worker = self.load(problem)
-            outcome: Outcome = worker.ask(request, Outcome, timeout)
+            outcome: Outcome = worker.ask(request, Outcome, min(timeout, self._seconds_left()))
         except Refused as refusal:
+            self._seconds_left()
             return Outcome(status=refusal.status, reason=str(refusal))
         outcome.worker = worker.id
         return outcome

@@ -30,6 +30,7 @@ class Journal:
                 raise UsageError(f"{path} exists; pass --resume to continue it, or another name")
             self._ledger = result_file.read([path])
         self._run = self._ledger.run or uuid.uuid4().hex[:12]
+        self.inherited = [h for h in self._ledger.histories.values() if h.run == self._run]
         self._entered: dict[str, History] = {}
 
     @property

@@ -65,6 +65,7 @@ def plan_candidate(
     adapter: Adapter,
     checks: Checks = "all",
     purpose: Purpose = "run",
+    attempt: int = 0,
 ) -> Candidate:
     job, reason, exceeds_defaults = None, None, False
     try:
@@ -89,13 +90,14 @@ def plan_candidate(
         tuning=dict(tuning),
         checks=checks,
         purpose=purpose,
+        attempt=attempt,
         seed=problem.seed,
         work=problem.kernel.work(problem.params()),
         footprint=problem.footprint,
         shader=job.shader_hash if job and job.wgsl else None,
         uses_subgroups=bool(job and job.min_lanes),
         exceeds_default_limits=exceeds_defaults,
-        is_default=all(value in variant.tuning[name].default for name, value in tuning.items()),
+        is_default=variant.is_default(tuning),
     )
     case = msgspec.structs.replace(case, id=case.identity())
     return Candidate(case, None if reason else job, reason)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from portbench import protocol
 from portbench.analysis.statistics import MIN_ROUNDS, relative_noise, round_medians
+from portbench.job import Job
 from portbench.protocol import Outcome
 from portbench.records import History, Round, Verdict
 from portbench.run.bench import Bench
@@ -20,6 +21,7 @@ Progress = Callable[[str, float], None]
 
 # Windows resets a GPU after 2 s in one dispatch, and some Linux drivers do too.
 _LONGEST_SAFE_RUN = 1.5
+_MOST_PRECOMPILED = 128  # fewer than a worker keeps
 _LONG_SAMPLE = 0.008  # one such sample a round is enough
 
 
@@ -60,23 +62,36 @@ def enter(
     patient = bench.adapter.software or options.timeout is not None
     longest_run = None if patient else _LONGEST_SAFE_RUN
 
-    def entrant(history: History, candidate: Candidate) -> Entrant:
-        job = candidate.job
-        assert job is not None
+    def entrant(history: History, job: Job) -> Entrant:
         return Entrant(
             history,
             lambda seconds: bench.run(problem, protocol.Trial(job, seconds, longest_run), timeout),
             lambda runs, samples: bench.run(problem, protocol.Measure(job, runs, samples), timeout),
         )
 
-    entrants = []
+    entrants, jobs = [], []
     for candidate in candidates:
         history = journal.enter(candidate.case)
         if history.verdict is None and candidate.job is None:
             journal.add(Verdict(history.case.id, "skipped", candidate.skip_reason))
-        if history.verdict is None:
-            entrants.append(entrant(history, candidate))
+        if history.verdict is None and candidate.job:
+            entrants.append(entrant(history, candidate.job))
+            jobs.append(candidate.job)
+    bench.precompile(jobs[:_MOST_PRECOMPILED], timeout)
     return entrants
+
+
+def contest(
+    candidates: Sequence[Candidate],
+    bench: Bench,
+    problem: Problem,
+    options: Options,
+    journal: Journal,
+    progress: Progress = no_progress,
+    pace: Pace | None = None,
+) -> None:
+    entrants = enter(candidates, bench, problem, options, journal)
+    race(entrants, journal, pace or (QUICK_PACE if options.quick else Pace()), progress)
 
 
 def race(

@@ -26,6 +26,7 @@ class Options:
     seed: int = 0
     timeout: float | None = None
     download: bool = True
+    ceiling: bool = True  # also measures copies, to hold memory-bound results against
     limits: Mapping[str, int] = field(default_factory=dict)  # opens devices with these, if lower
 
     def __post_init__(self) -> None:

@@ -5,33 +5,38 @@ from contextlib import closing
 
 from portbench.errors import UnavailableError
 from portbench.run.bench import Bench
+from portbench.run.ceiling import measure_ceiling
 from portbench.run.discovery import choose_targets
 from portbench.run.journal import Journal
 from portbench.run.plan import plan_candidates, plan_problems, refuse_oversized
-from portbench.run.race import QUICK_PACE, Pace, Progress, enter, no_progress, race
+from portbench.run.race import Progress, contest, no_progress
 from portbench.run.selection import Options, Selection
 
 
 def benches(
     selection: Selection, options: Options, journal: Journal
-) -> Generator[Bench, None, None]:
-    """Opens the chosen adapters in turn. Close the iterator to be sure that the last one stops."""
+) -> Generator[tuple[Bench, int], None, None]:
+    """Opens the chosen adapters in turn, each with the count of those not yet done.
+
+    Close the generator to be sure that the last worker stops.
+    """
     targets = choose_targets(options)
     refuse_oversized(selection, [target.adapter for target in targets], options)
-    for target in targets:
+    for done, target in enumerate(targets):
         with Bench(target) as bench:
             if bench.adapter.error and len(targets) == 1:
                 raise UnavailableError(f"cannot open {bench.adapter.label}: {bench.adapter.error}")
             journal.enter_adapter(bench.adapter)
-            yield bench
+            yield bench, len(targets) - done
 
 
 def run_selection(
     selection: Selection, options: Options, journal: Journal, progress: Progress = no_progress
 ) -> None:
-    pace = QUICK_PACE if options.quick else Pace()
     with closing(benches(selection, options, journal)) as opened:
-        for bench in opened:
+        for bench, _ in opened:
             for problem in plan_problems(selection, bench.adapter, options):
                 candidates = plan_candidates(selection, problem, bench.adapter, options.checks)
-                race(enter(candidates, bench, problem, options, journal), journal, pace, progress)
+                contest(candidates, bench, problem, options, journal, progress)
+            if options.ceiling:
+                measure_ceiling(bench, options, journal, progress)

@@ -46,7 +46,7 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._stderr,
-            env={**os.environ, **driver.environment, "PYTHONPATH": _import_path()},
+            env={**os.environ, **driver.environment, **_python_environment()},
             pipesize=2**20,
         )
         assert self._process.stdin and self._process.stdout
@@ -125,6 +125,10 @@ class Worker:
 _NOISE = ("XDG_RUNTIME_DIR", "RUST_BACKTRACE", "/", "\\", "non-unwinding", "cannot unwind")
 
 
-def _import_path() -> str:
-    """The worker must import this very copy of portbench, wherever the parent found it."""
-    return os.pathsep.join(entry for entry in [*sys.path, str(Path(__file__).parents[2])] if entry)
+def _python_environment() -> dict[str, str]:
+    return {
+        # The worker must import this very copy of portbench, wherever the parent found it.
+        "PYTHONPATH": os.pathsep.join(filter(None, [*sys.path, str(Path(__file__).parents[2])])),
+        # It does no linear algebra, and numpy's idle threads would spin beside a software driver.
+        "OPENBLAS_NUM_THREADS": "1",
+    }

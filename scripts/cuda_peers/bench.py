@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from portbench import Params
 from portbench.adapter import Adapter
 from portbench.job import NUMPY_TYPES, POISON
 from portbench.protocol import Outcome
+from portbench.reference import Piece
 from portbench.run.problem import Problem
 
 
@@ -81,13 +82,12 @@ class CudaBench:
         cupy.get_default_memory_pool().free_all_blocks()
         self._buffers = problem.buffers
         self._parts: dict[tuple[str, str], Any] = {}
-        for piece in problem.pieces():
-            self._part(piece.buffer, piece.part)[piece.offset :][: piece.values.size].set(
-                piece.values
-            )
         self._arrays = {
             name: self._part(name, "data")[: buffer.count] for name, buffer in self._buffers.items()
         }
+
+    def upload(self, piece: Piece) -> None:
+        self._part(piece.buffer, piece.part)[piece.offset :][: piece.values.size].set(piece.values)
 
     def _part(self, name: str, part: str) -> Any:
         if (name, part) not in self._parts:
@@ -104,7 +104,8 @@ class CudaBench:
         for name in outputs:
             self._parts[name, "data"].view("uint32").fill(POISON)
         peer.reset(self._arrays)
-        run()
+        if (returned := run()) is not None:
+            self._arrays[outputs[0]][...] = returned
         for name in outputs:
             actual, low = self._parts[name, "data"], self._parts[name, "low"]
             high = self._parts.get((name, "high"), low)
@@ -113,3 +114,15 @@ class CudaBench:
             if differing := int(right.size - cupy.count_nonzero(right)):
                 return f"{differing:,} elements of `{name}` differ"
         return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedProblem(Problem):
+    """Hands each piece to CUDA on its way to the worker, so the reference is computed once."""
+
+    cuda: CudaBench
+
+    def pieces(self) -> Iterator[Piece]:
+        for piece in super().pieces():
+            self.cuda.upload(piece)
+            yield piece

@@ -12,7 +12,7 @@ from portbench import Params
 from portbench.records import Value
 
 Arrays = Mapping[str, Any]
-Run = Callable[[], object]
+Run = Callable[[], Any]  # returns the output, if it does not write it in place
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,10 @@ class Peer:
 
 @dataclass(frozen=True)
 class Target:
-    """The least rate, as a multiple of the peer's, for a variant or else for the best one."""
+    """The least rate, as a multiple of the peer's, for a variant or else for the best one.
+
+    Two peers need no declaring: `memcpy` of as many bytes, and `ceiling`, the best WGSL copy.
+    """
 
     peer: str
     at_least: float | None = None

@@ -1,0 +1,53 @@
+"""What an adapter's copies say of its memory: the ceiling, the cost of a launch, and the cache."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from portbench.analysis.statistics import median_seconds
+from portbench.records import History
+
+# A copy counts as cached when it beats the largest one by this factor, launch overhead aside.
+_PLATEAU = 1.2
+_LEAST_SWEEP = 5
+_TINY_COPY_BYTES = 2**16
+
+
+@dataclass(frozen=True)
+class Bandwidth:
+    ceiling: float  # GB/s
+    ceiling_copy: History
+    launch_seconds: float | None  # None without a sweep
+    cache_bytes: int | None  # the largest copy, source and target, that ran from the cache
+
+
+def bandwidth(histories: Iterable[History]) -> Bandwidth | None:
+    """Takes the histories of one adapter. Copies that a user sized say nothing on their own."""
+    histories = list(histories)
+    if not any(history.case.purpose == "ceiling" for history in histories):
+        return None
+    fastest: dict[int, History] = {}
+    for history in histories:
+        if history.timed and history.case.kernel == "copy" and history.case.checks == "all":
+            rival = fastest.setdefault(history.case.work.amount, history)
+            fastest[history.case.work.amount] = min(rival, history, key=median_seconds)
+    if not fastest:
+        return None
+    seconds = {nbytes: median_seconds(history) for nbytes, history in fastest.items()}
+    # Smaller copies may run from the cache, which is no ceiling for anything.
+    large = [nbytes for nbytes in seconds if 2 * nbytes > max(seconds)]
+    top = max(large, key=lambda nbytes: nbytes / seconds[nbytes])
+    swept = len(seconds) >= _LEAST_SWEEP and min(seconds) <= _TINY_COPY_BYTES
+    return Bandwidth(
+        top / seconds[top] / 1e9,
+        fastest[top],
+        min(seconds.values()) if swept else None,
+        infer_cache_bytes(seconds) if swept else None,
+    )
+
+
+def infer_cache_bytes(seconds: dict[int, float]) -> int | None:
+    """A launch can take as long as a cached copy and hide the plateau, so it is taken off first."""
+    launch = min(seconds.values())
+    rates = {nbytes: nbytes / (t - launch) for nbytes, t in seconds.items() if t > 1.25 * launch}
+    cached = [nbytes for nbytes, rate in rates.items() if rate > _PLATEAU * rates[max(rates)]]
+    return max(cached, default=None)

@@ -1,0 +1,3 @@
+from cuda_peers.peer import Benchmark
+
+BENCHMARKS: list[Benchmark] = []
