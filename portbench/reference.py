@@ -11,6 +11,7 @@ from portbench.errors import UsageError, unknown
 from portbench.job import NUMPY_TYPES, POISON, Buffer, DType, element_bytes
 from portbench.kernel import Expected, Given
 from portbench.protocol import Part
+from portbench.streaming import keep_freed_memory
 
 Array = NDArray[Any]
 
@@ -29,6 +30,7 @@ def poison(dtype: DType, count: int) -> Array:
 
 def pieces(buffers: Mapping[str, Buffer], data: Iterable[Given | Expected]) -> Iterator[Piece]:
     """Yields every element of every part once, padding included, or says what is missing."""
+    keep_freed_memory()
     filled: Counter[tuple[str, Part]] = Counter()
     for item in data:
         if item.buffer not in buffers:
@@ -86,7 +88,10 @@ def _parts(item: Given | Expected, buffer: Buffer) -> dict[Part, Array]:
     if item.untouched is not None:
         untouched = np.broadcast_to(item.untouched, np.shape(item.values)).reshape(-1)
         marker = poison(buffer.dtype, 1)
-        bounds = {part: np.where(untouched, marker, bound) for part, bound in bounds.items()}
+        if item.tolerance is None:
+            bounds["low"] = bounds["low"].copy()  # may still be the kernel's own array
+        for bound in bounds.values():
+            np.copyto(bound, marker, where=untouched)
     return bounds
 
 

@@ -1,6 +1,7 @@
 """Times programs with GPU timestamps, for as long as they agree with the wall clock."""
 
 import functools
+import math
 import struct
 import time
 from typing import Any
@@ -13,10 +14,13 @@ from portbench.adapter import Timer
 from portbench.gpu import native
 from portbench.gpu.arena import Arena
 from portbench.gpu.device import Device, harness_shader
+from portbench.gpu.governor import Governor
 from portbench.gpu.program import Program
 from portbench.job import Job, Pass, Scratch
 
 _MAX_QUERIES = 4096
+_YARDSTICK_STEPS = 8192
+_LOAD_SECONDS = 0.02
 _CROSS_CHECK_SECONDS = 0.02
 _CROSS_CHECK_TRIES = 4  # a busy host stretches the wall clock now and then
 _LEAST_SHARE_OF_WALL = 0.7
@@ -24,7 +28,7 @@ _MOST_SHARE_OF_WALL = 1.05
 
 
 class Clock:
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, software: bool) -> None:
         self._device = device
         self.period_ns: float | None = None
         self.fallback_reason: str | None = "the adapter has no timestamp queries"
@@ -36,6 +40,7 @@ class Clock:
                 usage=wgpu.BufferUsage.QUERY_RESOLVE | wgpu.BufferUsage.COPY_SRC,
             )
             self.fallback_reason = self._cross_check()
+        self._governor = None if software or self.fallback_reason else self._start_governor()
 
     @property
     def timer(self) -> Timer:
@@ -43,6 +48,16 @@ class Clock:
 
     def sample(self, program: Program, iterations: int, count: int) -> tuple[Timer, list[float]]:
         """Takes `count` samples, each the mean seconds of `iterations` runs."""
+        if self._governor is None:
+            return self._sample(program, iterations, count)
+        self._governor.restore()
+        sampled = self._sample(program, iterations, count)
+        if self._governor.is_slowed():  # the clock fell meanwhile
+            self._governor.restore()
+            sampled = self._sample(program, iterations, count)
+        return sampled
+
+    def _sample(self, program: Program, iterations: int, count: int) -> tuple[Timer, list[float]]:
         spans, runs = (count, iterations) if program.repeatable else (count * iterations, 1)
         timer = self.timer
         if timer == "timestamps":
@@ -97,18 +112,33 @@ class Clock:
 
     def _cross_check(self) -> str | None:
         """Times a load that is long enough to hide the cost of a submit, with both clocks."""
-        source = harness_shader("spin")
-        step = Pass("main", (16, 1, 1), tuple(wgsl.resources(source)))
-        job = Job(source, (step,), {"state": Scratch("u32", 16 * 64)})
-        with Program(self._device, Arena(self._device, {}), job) as program:
-            self._by_wall(program, 1)  # the first run compiles
-            runs, tries = 1, 0
-            while tries < _CROSS_CHECK_TRIES:
-                (seconds,), wall = self._by_timestamps(program, 1, runs)
-                if wall < _CROSS_CHECK_SECONDS and runs < _MAX_QUERIES:
-                    runs *= 2
-                elif _LEAST_SHARE_OF_WALL <= seconds / wall <= _MOST_SHARE_OF_WALL:
-                    return None
-                else:
-                    tries += 1
+        program = spin(self._device, _YARDSTICK_STEPS)
+        self._by_wall(program, 1)  # the first run compiles
+        runs, tries = 1, 0
+        while tries < _CROSS_CHECK_TRIES:
+            (seconds,), wall = self._by_timestamps(program, 1, runs)
+            if wall < _CROSS_CHECK_SECONDS and runs < _MAX_QUERIES:
+                runs *= 2
+            elif _LEAST_SHARE_OF_WALL <= seconds / wall <= _MOST_SHARE_OF_WALL:
+                return None
+            else:
+                tries += 1
         return f"timestamps gave {seconds * 1e3:.1f} ms where the wall clock gave {wall * 1e3:.1f}"
+
+    def _start_governor(self) -> Governor:
+        short = spin(self._device, _YARDSTICK_STEPS)
+
+        def yardstick() -> float:
+            seconds = self._by_timestamps(short, 2, 1)[0][-1]  # the first run wakes the GPU
+            return seconds if seconds > 0 else math.inf
+
+        steps = _YARDSTICK_STEPS * _LOAD_SECONDS / yardstick()
+        long = spin(self._device, int(steps))
+        return Governor(yardstick, lambda: self._by_wall(long, 1))
+
+
+def spin(device: Device, steps: int) -> Program:
+    source = harness_shader("spin")
+    bindings = tuple(wgsl.resources(source))
+    step = Pass("main", (16, 1, 1), bindings, struct.pack("<I", steps))
+    return Program(device, Arena(device, {}), Job(source, (step,), {"state": Scratch("u32", 1024)}))

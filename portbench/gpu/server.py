@@ -14,6 +14,7 @@ from portbench.gpu.device import Device
 from portbench.gpu.probe import probe_subgroups
 from portbench.gpu.program import Program
 from portbench.protocol import Refusal, Reply, Request
+from portbench.streaming import keep_freed_memory
 
 
 class Server:
@@ -23,6 +24,7 @@ class Server:
 
     def __init__(self) -> None:
         native.shortcut_type_lookups()
+        keep_freed_memory()
         self._failed_write: Refusal | None = None
 
     def answer(self, request: Request, payload: bytes) -> Reply | None:
@@ -71,7 +73,7 @@ class Server:
         self._device = Device(handle, request.limits)
         self._arena = Arena(self._device, {})
         check_the_checker(self._device)
-        self._clock = Clock(self._device)
+        self._clock = Clock(self._device, adapter.software)
         return msgspec.structs.replace(
             adapter,
             limits=dict(self._device.raw.limits),

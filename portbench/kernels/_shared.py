@@ -1,9 +1,6 @@
 """What the built-in families have in common."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from portbench.kernel import Tuning
+from portbench.streaming import ahead
 from portbench.wgsl import SHADERS
 
 T = TypeVar("T")
@@ -19,7 +17,6 @@ WORKGROUPS = (32, 64, 128, 256, 512, 1024)
 
 # Small enough that numpy's temporaries stay in cache, large enough to keep Python out of the way.
 PIECE_ELEMENTS = 2**18
-_THREADS = min(os.cpu_count() or 1, 8)
 
 
 def workgroups(*default: int) -> Tuning:
@@ -57,21 +54,6 @@ def in_pieces(
     """
     spans = (range(start, min(start + step, count)) for start in range(0, count, step))
     return ahead(lambda task: make(*task), ((span, rng.spawn(1)[0]) for span in spans))
-
-
-Task = TypeVar("Task")
-
-
-def ahead(work: Callable[[Task], T], tasks: Iterable[Task]) -> Iterator[T]:
-    """`map`, with the next few results under way on other threads."""
-    with ThreadPoolExecutor(_THREADS) as pool:
-        pending: deque[Future[T]] = deque()
-        for task in tasks:
-            pending.append(pool.submit(work, task))
-            if len(pending) > _THREADS:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
 
 
 def random_floats(rng: np.random.Generator, count: int) -> Iterator[NDArray[np.float32]]:

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from portbench import Expected, Given, Input, Output, Params, Size, UsageError
 from portbench.job import NUMPY_TYPES, Buffer, DType, element_bytes
-from portbench.kernels._shared import PIECE_ELEMENTS, ahead
+from portbench.kernels._shared import PIECE_ELEMENTS
+from portbench.streaming import ahead
 
 Floats = NDArray[np.float64]
 

@@ -23,7 +23,8 @@ from portbench import (
     fold,
     require,
 )
-from portbench.kernels._shared import PIECE_ELEMENTS, ahead, random_floats, shaders, workgroups
+from portbench.kernels._shared import PIECE_ELEMENTS, random_floats, shaders, workgroups
+from portbench.streaming import ahead
 
 _FOLDER = "dense-transpose"
 

@@ -33,9 +33,10 @@ _INPUTS = ("t", "ci")
 
 def step(t: Shifted, ci: Floats, dx: float = DX, dy: float = DY) -> Floats:
     centre = t(0, 0)
-    d2x = (t(0, -1) - 2 * centre + t(0, 1)) / dx**2
-    d2y = (t(1, -1) - 2 * centre + t(1, 1)) / dy**2
-    return centre + DT * LAM * ci * (d2x + d2y)
+    twice = 2 * centre
+    d2x = (t(0, -1) + t(0, 1) - twice) * dx**-2
+    d2y = (t(1, -1) + t(1, 1) - twice) * dy**-2
+    return centre + (d2x + d2y) * ci * (DT * LAM)
 
 
 def grid(p: Params) -> Grid:

@@ -26,12 +26,12 @@ from portbench import (
 )
 from portbench.kernels._shared import (
     PIECE_ELEMENTS,
-    ahead,
     shaders,
     small_integers,
     vector_of,
     workgroups,
 )
+from portbench.streaming import ahead
 
 # Halves keep every result exact.
 ALPHA, BETA = 1.5, -0.5

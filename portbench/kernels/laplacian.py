@@ -184,16 +184,16 @@ def _register_tiling(name: str, factors: dict[str, Tuning], doc: str) -> Variant
         name,
         shaders("laplacian", "tiled", "register_tile", "common", grid=False),
         lambda p: _tiled(p, **{factor: getattr(p, factor) for factor in factors}),
-        _shape((128,), (2,)) | factors | {"ascending": _ASCENDING},
+        _shape((64,), (4,)) | factors | {"ascending": _ASCENDING},
         doc,
         template=True,
     )
 
 
-_SLIDING = _shape((32,), (4, 8)) | {
+_SLIDING = _shape((32,), (4,)) | {
     "width": Tuning((1, 2, 4), (2, 4), "points in a vector, where nx allows"),
     "rows": Tuning((1, 2, 4), (1, 2), "vectors per thread, along y"),
-    "depth": Tuning((8, 16, 32, 64, 128, 256), (64,), "planes that a workgroup walks"),
+    "depth": Tuning((4, 8, 16, 32, 64, 128), (8,), "planes that a workgroup walks"),
 }
 
 kernel = Kernel(

@@ -47,10 +47,11 @@ def _launch(p: Params, loads: int, width: int, workgroup_floats: int) -> Launch:
     source, count = "src", p.n
     while source != "dst":
         sums = ceil_div(count, p.workgroup * loads * width)
+        sums = min(sums, getattr(p, "groups", 0) or sums)
         target = "dst" if sums == 1 else f"sums{len(scratch)}"
         if sums > 1:
             scratch[target] = Scratch("f32", sums, align=4)
-        steps.append(Dispatch(fold(sums), (count,), bind={"src": source, "dst": target}))
+        steps.append(Dispatch(fold(sums), (count, sums), bind={"src": source, "dst": target}))
         source, count = target, sums
     return Launch(
         steps,
@@ -63,7 +64,8 @@ def _launch(p: Params, loads: int, width: int, workgroup_floats: int) -> Launch:
 
 _TUNING = {
     "workgroup": workgroups(256, 512),
-    "loads": Tuning((1, 2, 4, 8, 16, 32, 64), (8, 16), "loads per thread"),
+    "loads": Tuning((1, 2, 4, 8, 16, 32), (8, 16), "loads per thread"),
+    "groups": Tuning((0, 1024, 2048, 4096), (0,), "most workgroups in a pass; 0 for no bound"),
     "width": Tuning((1, 4), (4,), "floats in a load"),
 }
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import cupy
+from numpy.typing import NDArray
 
 from portbench import Params
 from portbench.records import Value
@@ -54,3 +55,8 @@ def _module(file: str, defines: tuple[str, ...]) -> Any:
 def cuda_function(file: str, name: str, **defines: object) -> Any:
     options = tuple(f"-D{key}={value}" for key, value in defines.items())
     return _module(file, options).get_function(name)
+
+
+def by_value(fields: NDArray[Any]) -> NDArray[Any]:
+    """CuPy passes an array of one record to a kernel as a struct."""
+    return fields.view([("fields", fields.dtype, fields.shape)])

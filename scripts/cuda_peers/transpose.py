@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cuda_peers.peer import Arrays, Benchmark, Peer, Run, Target, cuda_function
+from cuda_peers.peer import Arrays, Benchmark, Peer, Run, Target, by_value, cuda_function
 from portbench import Params
 from portbench.kernels.transpose import LOW_COLUMNS
 
@@ -12,7 +12,7 @@ def _kernel(name: str, rows: int, workgroup: int) -> Peer:
         function = cuda_function("transpose.cu", name, ROWS=rows)
         grid = (32 * p.matrices // (rows * workgroup),)
         masks = (
-            [np.array(list(LOW_COLUMNS.values()), np.uint32).view("V20")] if name == "port" else []
+            [by_value(np.array(list(LOW_COLUMNS.values()), np.uint32))] if name == "port" else []
         )
         arguments = (arrays["src"], arrays["dst"], np.uint32(p.repeats), *masks)
         return lambda: function(grid, (workgroup,), arguments)

@@ -2,6 +2,7 @@
 
 struct Params {
     n: u32,
+    sums: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
@@ -21,17 +22,20 @@ fn load(chunk: u32) -> Chunk {
     {% endif %}
 }
 
+// Workgroups take the tiles of WORKGROUP * LOADS chunks in turn.
 fn thread_sum(group: u32, thread: u32) -> f32 {
-    let first = group * WORKGROUP * LOADS + thread;
+    const TILE = WORKGROUP * LOADS;
     var sum = Chunk();
-    {% for i in range(LOADS) %}
-    sum += load(first + {{ i }}u * WORKGROUP);
-    {% endfor %}
+    for (var first = group * TILE; first * WIDTH < params.n; first += params.sums * TILE) {
+        {% for i in range(LOADS) %}
+        sum += load(first + {{ i }}u * WORKGROUP + thread);
+        {% endfor %}
+    }
     return {{ "sum" if WIDTH == 1 else "(sum.x + sum.y) + (sum.z + sum.w)" }};
 }
 
 fn store(group: u32, thread: u32, sum: f32) {
-    if thread == 0u && group * WORKGROUP * LOADS * WIDTH < params.n {
+    if thread == 0u && group < params.sums {
         dst[group] = sum;
     }
 }

@@ -1,0 +1,83 @@
+import dataclasses
+import json
+import os
+import subprocess
+import sys
+
+from portbench import protocol
+from portbench.protocol import Outcome
+from portbench.run.plan import plan_candidate
+from portbench.run.problem import Problem
+
+COMMAND = [sys.executable, "-m", "portbench"]
+SOFTWARE = ["--adapter", "software:8"]
+
+
+def cli(*arguments, env=None, **options):
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env={**os.environ, **(env or {})},
+        timeout=300,
+        **options,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def cli_json(*arguments, code=0, **options):
+    done = cli(*arguments, "--json", **options)
+    assert done.returncode == code, done.stderr
+    return json.loads(done.stdout)
+
+
+def variant_of(kernel, name):
+    return next(variant for variant in kernel.variants if variant.name == name)
+
+
+def edited(variant, folder, old, new):
+    """The variant with one piece of its shader replaced."""
+    text = "\n".join(path.read_text() for path in variant.shaders)
+    assert old in text
+    path = folder / f"edited{len(list(folder.iterdir()))}.wgsl"
+    path.write_text(text.replace(old, new))
+    return dataclasses.replace(variant, shaders=[path])
+
+
+def problem_on(bench, kernel, **sizes):
+    return Problem(kernel, sizes, bench.adapter.max_binding_bytes)
+
+
+def check(bench, problem, variant, checks="all", **tuning):
+    """Verifies one configuration on a real driver."""
+    candidate = plan_candidate(problem, variant, tuning, bench.adapter, checks)
+    if candidate.job is None:
+        return Outcome(status="skipped", reason=candidate.skip_reason)
+    return bench.run(problem, protocol.Trial(candidate.job, None), 120)
+
+
+def in_worker(script):
+    """Runs a script in a process with lavapipe open as `device`, and returns what it prints."""
+    from portbench.run import lavapipe
+    from portbench.run.discovery import Machine
+
+    driver = lavapipe.installed() or Machine(True).software(8).driver
+    preamble = (
+        f"import ctypes\nctypes.CDLL({str(driver.loader or 'libvulkan.so.1')!r})\n"
+        "from portbench.gpu import native\n"
+        "from portbench.gpu.adapters import enumerate_adapters\n"
+        "from portbench.gpu.device import Device\n"
+        "native.shortcut_type_lookups()\n"
+        "handle = next(h for a, h in enumerate_adapters('vulkan') if a.software)\n"
+        "device = Device(handle, {})\n"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", preamble + script],
+        capture_output=True,
+        text=True,
+        env={**os.environ, **driver.environment},
+        timeout=120,
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)

@@ -1,0 +1,88 @@
+"""Every built-in family gets these tests by being declared."""
+
+import random
+
+import pytest
+from helpers import check, problem_on
+
+from portbench import kernels
+from portbench.run.plan import plan_candidate
+from portbench.run.selection import select
+
+VARIANTS = [
+    pytest.param(kernel, variant, id=f"{kernel.name}/{variant.name}")
+    for kernel in map(kernels.builtin, kernels.names())
+    for variant in kernel.variants
+]
+
+
+def runnable(bench, problem, variant, rng, whole_space):
+    configurations = list(select(problem.kernel).configurations(variant, whole_space))
+    rng.shuffle(configurations)
+    return (c for c in configurations if plan_candidate(problem, variant, c, bench.adapter).job)
+
+
+@pytest.mark.parametrize(("kernel", "variant"), VARIANTS)
+def test_random_configurations_are_right_at_awkward_sizes(bench, kernel, variant):
+    rng = random.Random(f"{kernel.name}/{variant.name}")
+    checked = 0
+    for sizes in kernel.awkward:
+        problem = problem_on(bench, kernel, **sizes)
+        if (tuning := next(runnable(bench, problem, variant, rng, True), None)) is not None:
+            outcome = check(bench, problem, variant, **tuning)
+            assert outcome.status == "ok", (sizes, tuning, outcome.reason)
+            checked += 1
+    assert checked >= 2
+
+
+@pytest.mark.parametrize("size", [4, 16])
+@pytest.mark.parametrize(
+    ("kernel", "variant"),
+    [v for v in VARIANTS if any(path.stem == "subgroup" for path in v.values[1].shaders)],
+)
+def test_subgroup_variants_have_right_defaults_at_other_sizes(bench_at, kernel, variant, size):
+    bench = bench_at(size)
+    problem = problem_on(bench, kernel, **kernel.awkward[1])
+    tuning = next(runnable(bench, problem, variant, random.Random(size), False))
+    outcome = check(bench, problem, variant, **tuning)
+    assert (outcome.status, outcome.subgroup_size) == ("ok", size), (tuning, outcome.reason)
+
+
+@pytest.mark.parametrize(
+    ("name", "variant", "sizes", "tuning"),
+    [
+        (
+            "transpose",
+            0,
+            {"matrices": 65_537, "block": 32, "repeats": 1},
+            {"workgroup": 32, "rows": 1, "dims": 2},
+        ),
+        ("copy", 0, {"n": 32 * 65_536 + 5}, {"workgroup": 32}),
+        ("stride", 0, {"n": 32 * 65_536 + 5, "stride": 1}, {"workgroup": 32}),
+        ("reduce", 0, {"n": 64 * 65_536 + 5}, {"workgroup": 32}),
+        (
+            "dense-transpose",
+            0,
+            {"height": 1, "width": 8 * 65_536 + 5},
+            {"wx": 8, "wy": 4, "down": 1},
+        ),
+        (
+            "gemv",
+            3,
+            {"m": 65_537, "n": 3, "layout": "row"},
+            {"workgroup": 32, "rows": 1, "loads": 1, "width": 4},
+        ),
+        ("diffusion", 0, {"nx": 3, "ny": 65_539, "dtype": "f32"}, {"wx": 32, "wy": 1}),
+    ],
+)
+def test_more_than_65535_workgroups(bench, name, variant, sizes, tuning):
+    kernel = kernels.builtin(name)
+    outcome = check(bench, problem_on(bench, kernel, **sizes), kernel.variants[variant], **tuning)
+    assert outcome.status == "ok", outcome.reason
+
+
+@pytest.mark.parametrize("name", kernels.names())
+def test_defaults_lie_in_the_space(name):
+    for variant in kernels.builtin(name).variants:
+        for tuning in variant.tuning.values():
+            assert set(tuning.default) <= set(tuning.space)
