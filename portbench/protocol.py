@@ -16,7 +16,7 @@ Part = Literal["data", "low", "high"]
 
 
 class ListAdapters(Struct, tag=True):
-    backend: str | None
+    backend: str
 
 
 class Open(Struct, tag=True):

@@ -102,6 +102,6 @@ def test_a_gpu_is_noticed_by_its_device_nodes(tmp_path):
 def test_a_hidden_gpu_is_never_replaced_by_the_cpu(monkeypatch):
     monkeypatch.setattr(hidden_gpu, "vendor_present", lambda: "NVIDIA")
     monkeypatch.setattr(hidden_gpu.ctypes.util, "find_library", lambda name: None)
-    monkeypatch.setattr(discovery.Machine, "_system", [])
+    monkeypatch.setattr(discovery.Machine, "_listed", [])
     with pytest.raises(UnavailableError, match=r"NVIDIA GPU that Vulkan cannot see.*libvulkan1"):
         Machine(False).default()

@@ -1,15 +1,14 @@
 """Lists wgpu's adapters and describes them."""
 
+import functools
 import os
 import re
-from collections import Counter
 
 import wgpu
 from wgpu.backends.wgpu_native.extras import set_instance_extras
 
 from portbench.adapter import Adapter
 
-_BACKEND_NAMES = {"Vulkan": "vulkan", "Metal": "metal", "D3D12": "dx12"}
 _INSTANCE_BACKENDS = {"vulkan": "Vulkan", "metal": "Metal", "dx12": "DX12", "gl": "GL"}
 _TYPES = {"DiscreteGPU": "discrete", "IntegratedGPU": "integrated", "CPU": "cpu"}
 _VENDORS = {
@@ -29,18 +28,13 @@ _SOFTWARE_NAME = re.compile(r"llvmpipe|softpipe|swiftshader|basic render driver"
 _DRIVER_SWITCHES = ("LP_NATIVE_VECTOR_WIDTH", "LP_NUM_THREADS", "RADV_PERFTEST", "INTEL_SIMD_DEBUG")
 
 
-def enumerate_adapters(backend: str | None) -> list[tuple[Adapter, wgpu.GPUAdapter]]:
-    """Call once per process: it fixes the backends that wgpu loads."""
-    if backend is not None:
-        # Left to its default, this call would also force FXC on DX12.
-        set_instance_extras(backends=[_INSTANCE_BACKENDS[backend]], dx12_compiler="Undefined")
-    seen: Counter[str] = Counter()
-    found = []
-    for handle in wgpu.gpu.enumerate_adapters_sync():
-        name = _BACKEND_NAMES.get(handle.info["backend_type"], "gl")
-        found.append((_describe(handle, name, seen[name]), handle))
-        seen[name] += 1
-    return found
+@functools.cache
+def enumerate_adapters(backend: str) -> list[tuple[Adapter, wgpu.GPUAdapter]]:
+    """A process can ask for one backend only: the first call fixes what wgpu loads."""
+    # Left to its default, this call would also force FXC on DX12.
+    set_instance_extras(backends=[_INSTANCE_BACKENDS[backend]], dx12_compiler="Undefined")
+    handles = wgpu.gpu.enumerate_adapters_sync()
+    return [(_describe(handle, backend, ordinal), handle) for ordinal, handle in enumerate(handles)]
 
 
 def _describe(handle: wgpu.GPUAdapter, backend: str, ordinal: int) -> Adapter:

@@ -50,7 +50,7 @@ def _direct(name: str, width: int, doc: str) -> Variant:
     )
 
 
-_ELEMENTS = Tuning(range(1, 17), (2, 4, 16), "loads per thread; 16 floats are a cache line")
+_ELEMENTS = Tuning(range(1, 17), (3, 4, 16), "loads per thread; 16 floats are a cache line")
 
 kernel = Kernel(
     name="copy",

@@ -107,7 +107,7 @@ def _shape(wx: tuple[int, ...], wy: tuple[int, ...]) -> dict[str, Tuning]:
     }
 
 
-_ROWS = Tuning((1, 2, 4, 8, 16), (2, 4, 8), "points per thread, along y")
+_ROWS = Tuning((1, 2, 4, 8, 16), (2, 4), "points per thread, along y")
 
 kernel = Kernel(
     name="diffusion",
@@ -146,7 +146,7 @@ kernel = Kernel(
             "rows",
             shaders("diffusion", "rows", "points", "common"),
             lambda p: _in_blocks(p, (p.wx, p.wy), p.rows),
-            _shape((128, 256), (1,)) | {"rows": _ROWS},
+            _shape((128, 256), (2,)) | {"rows": _ROWS},
             "several rows per thread",
             template=True,
         ),
@@ -165,7 +165,7 @@ kernel = Kernel(
             "tile",
             shaders("diffusion", "tile", "points", "common"),
             lambda p: _in_blocks(p, (p.wx, p.wy), p.rows, (p.wx + 2) * (p.wy * p.rows + 2)),
-            _shape((128,), (2,)) | {"rows": _ROWS},
+            _shape((64,), (2,)) | {"rows": _ROWS},
             "a tile with its halo in workgroup memory",
             template=True,
         ),
@@ -173,7 +173,7 @@ kernel = Kernel(
             "shuffle",
             shaders("diffusion", "shuffle", "points", "common", subgroups=True),
             lambda p: _in_blocks(p, (p.workgroup, 1), p.rows),
-            {"workgroup": workgroups(256), "rows": _ROWS},
+            {"workgroup": workgroups(128, 512), "rows": _ROWS},
             "neighbours along x by subgroup shuffle",
             template=True,
         ),

@@ -152,10 +152,9 @@ def _sliced(p: Params) -> Launch:
 
 
 _WIDTH = Tuning((1, 4), (4,), "floats in a load, where the extents allow")
-_LOADS = Tuning((1, 2, 4, 8), (4,), "loads in flight per thread and row")
+_LOADS = Tuning((1, 2, 4, 8), (2, 4), "loads in flight per thread and row")
 _ROW_TUNING = {
-    "workgroup": workgroups(128, 256),
-    "rows": Tuning((1, 2, 4), (1, 2), "rows that share each load of x"),
+    "rows": Tuning((1, 2, 4), (1,), "rows that share each load of x"),
     "loads": _LOADS,
     "width": _WIDTH,
 }
@@ -210,7 +209,7 @@ kernel = Kernel(
             "subgroup",
             shaders("gemv", "subgroup", "row_share", "common", subgroups=True),
             lambda p: _along_rows(p, p.workgroup // 32 * p.rows),
-            _ROW_TUNING,
+            {"workgroup": workgroups(32, 128), **_ROW_TUNING},
             "a subgroup per row",
             template=True,
         ),
@@ -218,7 +217,7 @@ kernel = Kernel(
             "workgroup",
             shaders("gemv", "workgroup", "row_share", "common"),
             lambda p: _along_rows(p, p.rows, p.rows * p.workgroup),
-            _ROW_TUNING,
+            {"workgroup": workgroups(128, 256, 1024), **_ROW_TUNING},
             "a workgroup per row, without subgroups",
             template=True,
         ),
@@ -227,9 +226,9 @@ kernel = Kernel(
             shaders("gemv", "sliced", "common"),
             _sliced,
             {
-                "workgroup": Tuning((128, 256, 512, 1024), (256,), "threads in a workgroup"),
+                "workgroup": Tuning((128, 256, 512, 1024), (256, 1024), "threads in a workgroup"),
                 "span": Tuning((8, 32, 128), (32, 128), "threads down a column"),
-                "groups": Tuning((512, 1024, 4096, 16384), (1024, 4096), "workgroups to aim for"),
+                "groups": Tuning((512, 1024, 4096, 16384), (1024, 16384), "workgroups to aim for"),
                 "loads": Tuning((2, 4, 8), (4,), "loads in flight per thread"),
                 "width": Tuning((4,), doc=_WIDTH.doc),
             },

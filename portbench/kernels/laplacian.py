@@ -191,7 +191,7 @@ def _register_tiling(name: str, factors: dict[str, Tuning], doc: str) -> Variant
 
 
 _SLIDING = _shape((32,), (4,)) | {
-    "width": Tuning((1, 2, 4), (2, 4), "points in a vector, where nx allows"),
+    "width": Tuning((1, 2, 4), (1, 4), "points in a vector, where nx allows"),
     "rows": Tuning((1, 2, 4), (1, 2), "vectors per thread, along y"),
     "depth": Tuning((4, 8, 16, 32, 64, 128), (8,), "planes that a workgroup walks"),
 }
@@ -251,12 +251,12 @@ kernel = Kernel(
             "subdomain",
             shaders("laplacian", "subdomain", "register_tile", "common", grid=False),
             _subdomain,
-            _shape((128,), (2,))
-            | _factor("y", 2, 4)
-            | _factor("z", 1, 2)
+            _shape((128,), (2, 4))
+            | _factor("y", 2)
+            | _factor("z", 2)
             | {
                 "band": Tuning(
-                    (16, 32, 64, 128, 256), (64,), "rows that go through all of z together"
+                    (16, 32, 64, 128, 256, 512), (64, 256), "rows that go through all of z together"
                 ),
                 "ascending": Tuning(_ASCENDING.space, (1,), _ASCENDING.doc),
             },

@@ -63,8 +63,8 @@ def _launch(p: Params, loads: int, width: int, workgroup_floats: int) -> Launch:
 
 
 _TUNING = {
-    "workgroup": workgroups(256, 512),
-    "loads": Tuning((1, 2, 4, 8, 16, 32), (8, 16), "loads per thread"),
+    "workgroup": workgroups(256, 1024),
+    "loads": Tuning((1, 2, 4, 8, 16, 32), (4, 8), "loads per thread"),
     "groups": Tuning((0, 1024, 2048, 4096), (0,), "most workgroups in a pass; 0 for no bound"),
     "width": Tuning((1, 4), (4,), "floats in a load"),
 }

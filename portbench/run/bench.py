@@ -24,14 +24,14 @@ class OutOfTime(Exception):
 
 
 class Bench:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, started: Worker | None = None) -> None:
         self._target = target
         self.adapter = target.adapter
         self.deadline = math.inf  # on the monotonic clock
         # Software drivers compile at the first dispatch, and GL has one context for all threads.
         compiles_ahead = not target.adapter.software and target.adapter.backend != "gl"
         self.compile_batch = _COMPILE_BATCH if compiles_ahead else 1
-        self._worker: Worker | None = None
+        self._worker = started
         self._loaded: Problem | None = None
         self._unloadable: tuple[Problem, Refused] | None = None
 
@@ -63,7 +63,9 @@ class Bench:
 
     def _start(self) -> tuple[Worker, Adapter]:
         listed = self._target.adapter
-        self._worker, self._loaded = Worker(self._target.driver), None
+        if self._worker is None or not self._worker.alive:
+            self._worker = Worker(self._target.driver)
+        self._loaded = None
         try:
             request = protocol.Open(listed.backend, listed.ordinal, listed.limits)
             return self._worker, self._worker.ask(request, Adapter)

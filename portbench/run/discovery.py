@@ -1,13 +1,14 @@
 """Finds the adapters, and picks those that `--adapter` names."""
 
 import functools
+import itertools
 import logging
 import re
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass
+from typing import Self
 
 import msgspec
 
@@ -35,63 +36,90 @@ class Target:
     driver: Driver
 
 
-def list_targets(driver: Driver, backend: str | None = None) -> list[Target]:
-    with closing(Worker(driver)) as worker:
-        try:
-            adapters = worker.ask(protocol.ListAdapters(backend), list[Adapter])
-        except Refused as refusal:
-            log.warning("could not list the %s adapters: %s", backend or "system's", refusal)
-            return []
-    return [Target(adapter, driver) for adapter in adapters]
-
-
 class Machine:
+    """Within a `with` block, the workers that listed adapters stay for `take_worker`."""
+
     def __init__(self, download: bool) -> None:
         self._download = download
+        self._spares: list[tuple[Worker, list[Target]]] | None = None
+
+    def __enter__(self) -> Self:
+        self._spares = []
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for worker, _targets in self._spares or ():
+            worker.close()
+        self._spares = None
+
+    def take_worker(self, target: Target) -> Worker | None:
+        """The worker that listed this adapter, which has already spent a second on starting."""
+        for worker, targets in self._spares or ():
+            if target in targets and self._spares:
+                self._spares.remove((worker, targets))
+                return worker
+        return None
+
+    def _list(self, driver: Driver, backend: str) -> list[Target]:
+        worker = Worker(driver)
+        targets: list[Target] = []
+        if (spares := self._spares) is not None:
+            spares.append((worker, targets))
+        try:
+            adapters = worker.ask(protocol.ListAdapters(backend), list[Adapter])
+            targets += (Target(adapter, driver) for adapter in adapters)
+        except Refused as refusal:
+            log.warning("could not list the %s adapters: %s", backend, refusal)
+        finally:
+            if spares is None:
+                worker.close()
+        return targets
 
     @functools.cached_property
-    def _system(self) -> list[Target]:
+    def _listed(self) -> list[Target]:
         """A process for each backend, so that one driver's crash hides no other's adapters."""
         native = {"win32": ["vulkan", "dx12"], "darwin": ["metal", "vulkan"]}
-        backends = [*native.get(sys.platform, ["vulkan"]), "gl"]
+        sources = [(Driver(), backend) for backend in [*native.get(sys.platform, ["vulkan"]), "gl"]]
+        if own := lavapipe.installed():
+            sources.insert(0, (own, "vulkan"))
         with ThreadPoolExecutor() as pool:
-            lists = pool.map(functools.partial(list_targets, Driver()), backends)
-        return [target for targets in lists for target in targets]
+            lists = pool.map(lambda source: self._list(*source), sources)
+        # The system's lavapipe can be the same as ours, and results could not tell the two apart.
+        unique: dict[str, Target] = {}
+        for target in itertools.chain(*lists):
+            unique.setdefault(target.adapter.key, target)
+        return list(unique.values())
 
     @functools.cached_property
     def hidden_gpu(self) -> str | None:
-        seen = any(t.adapter.backend == "vulkan" and not t.adapter.software for t in self._system)
+        seen = any(t.adapter.backend == "vulkan" and not t.adapter.software for t in self._listed)
         return None if seen else hidden_gpu.diagnose()
 
     @functools.cached_property
     def targets(self) -> list[Target]:
         """Every adapter, the most fitting first. `devices` numbers them in this order."""
-        driver = lavapipe.installed()
-        usable = any(not t.adapter.software or t.adapter.claims_subgroups for t in self._system)
-        if driver is None and not usable and sys.platform == "linux" and not self.hidden_gpu:
+        found = list(self._listed)
+        usable = any(not t.adapter.software or t.adapter.claims_subgroups for t in found)
+        if not usable and sys.platform == "linux" and not self.hidden_gpu:
             try:
                 why = "no hardware adapter, and no software one with subgroups"
-                driver = lavapipe.install(why, self._download)
+                found += self._list(lavapipe.install(why, self._download), "vulkan")
             except UnavailableError as error:
-                if not self._system:
+                if not found:
                     raise
                 log.warning("%s", error)
-        own = list_targets(driver, "vulkan") if driver else []
-        # The system's lavapipe can be the same driver; results could not tell the two apart.
-        keys = {target.adapter.key for target in own}
-        found = own + [target for target in self._system if target.adapter.key not in keys]
         return sorted(found, key=_rank)
 
     def software(self, subgroup_size: int) -> Target:
         driver = lavapipe.installed()
         if driver is None:
-            if any(map(_is_lavapipe, self._system)):
+            if any(map(_is_lavapipe, self._listed)):
                 driver = Driver()
             else:
                 driver = lavapipe.install(
                     f"software:{subgroup_size} needs lavapipe", self._download
                 )
-        listed = list_targets(lavapipe.at_subgroup_size(driver, subgroup_size), "vulkan")
+        listed = self._list(lavapipe.at_subgroup_size(driver, subgroup_size), "vulkan")
         if (target := next(filter(_is_lavapipe, listed), None)) is None:
             raise UnavailableError("lavapipe is installed, but Vulkan does not list it")
         return target
@@ -145,10 +173,10 @@ class Machine:
 
 def choose_targets(options: Options) -> list[Target]:
     targets = Machine(options.download).choose(options.adapters)
-    return [_limited(target, options) for target in targets]
+    return [limited(target, options) for target in targets]
 
 
-def _limited(target: Target, options: Options) -> Target:
+def limited(target: Target, options: Options) -> Target:
     limits = {
         name: min(value, options.limits.get(name, value))
         for name, value in target.adapter.limits.items()

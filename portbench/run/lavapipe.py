@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import platformdirs
@@ -62,7 +63,8 @@ def install(why: str, download: bool) -> Driver:
                 downloads = prefix.with_suffix(".download")
                 for leftover in (prefix, downloads):
                     shutil.rmtree(leftover, ignore_errors=True)
-                asyncio.run(_fetch(prefix, downloads))
+                with ThreadPoolExecutor(1) as pool:  # a notebook's own event loop is in the way
+                    pool.submit(asyncio.run, _fetch(prefix, downloads)).result()
                 (prefix / "complete").touch()
                 shutil.rmtree(downloads, ignore_errors=True)
     except Exception as error:  # rattler's errors share no base class

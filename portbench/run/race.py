@@ -31,10 +31,10 @@ def no_progress(_text: str, _done: float) -> None:
 
 @dataclass(frozen=True)
 class Pace:
-    sample_seconds: float = 0.002
+    sample_seconds: float = 0.0015
     samples: int = 3
     max_rounds: int = 30
-    seconds_per_case: float = 0.15  # the budget for rounds beyond the minimum
+    seconds_per_case: float = 0.1  # the budget for rounds beyond the minimum
     noise_target: float = 0.003  # half the interval's width, over the median
 
 

@@ -6,7 +6,7 @@ from contextlib import closing
 from portbench.errors import UnavailableError
 from portbench.run.bench import Bench
 from portbench.run.ceiling import measure_ceiling
-from portbench.run.discovery import choose_targets
+from portbench.run.discovery import Machine, limited
 from portbench.run.journal import Journal
 from portbench.run.plan import plan_candidates, plan_problems, refuse_oversized
 from portbench.run.race import Progress, contest, no_progress
@@ -20,10 +20,13 @@ def benches(
 
     Close the generator to be sure that the last worker stops.
     """
-    targets = choose_targets(options)
-    refuse_oversized(selection, [target.adapter for target in targets], options)
+    with Machine(options.download) as machine:
+        listed = machine.choose(options.adapters)
+        targets = [limited(target, options) for target in listed]
+        refuse_oversized(selection, [target.adapter for target in targets], options)
+        started = machine.take_worker(listed[0])
     for done, target in enumerate(targets):
-        with Bench(target) as bench:
+        with Bench(target, started if done == 0 else None) as bench:
             if bench.adapter.error and len(targets) == 1:
                 raise UnavailableError(f"cannot open {bench.adapter.label}: {bench.adapter.error}")
             journal.enter_adapter(bench.adapter)

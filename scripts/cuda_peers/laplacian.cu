@@ -36,8 +36,9 @@ extern "C" __global__ void plain(const Real* __restrict__ u, Real* __restrict__ 
 // tiled.wgsl with ascending loads, or with BAND > 0, subdomain.wgsl.
 extern "C" __global__ void tiled(const Real* __restrict__ u, Real* __restrict__ f, Weights w, Grid grid) {
     constexpr unsigned BAND_GROUPS = BAND ? BAND / (WY * TY) : 1;
-    const unsigned group_y = BAND ? blockIdx.z * BAND_GROUPS + blockIdx.x % BAND_GROUPS : blockIdx.y;
-    const unsigned x = blockIdx.x / BAND_GROUPS * WX + threadIdx.x;
+    const unsigned across = gridDim.x / BAND_GROUPS;
+    const unsigned group_y = BAND ? blockIdx.z * BAND_GROUPS + blockIdx.x / across : blockIdx.y;
+    const unsigned x = (BAND ? blockIdx.x % across : blockIdx.x) * WX + threadIdx.x;
     const unsigned y = (group_y * WY + threadIdx.y) * TY;
     const unsigned z = (BAND ? blockIdx.y : blockIdx.z) * TZ;
     Real sums[TZ][TY] = {};

@@ -5,8 +5,13 @@
 const BAND_GROUPS = BAND / (WY * TY);
 
 @compute @workgroup_size(WX, WY)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u) {
-    let group_x = group.x / BAND_GROUPS;
-    let group_y = group.z * BAND_GROUPS + group.x % BAND_GROUPS;
+fn main(
+    @builtin(workgroup_id) group: vec3u,
+    @builtin(num_workgroups) groups: vec3u,
+    @builtin(local_invocation_id) local: vec3u,
+) {
+    let across = groups.x / BAND_GROUPS;
+    let group_x = group.x % across;
+    let group_y = group.z * BAND_GROUPS + group.x / across;
     compute_tile(group_x * WX + local.x, (group_y * WY + local.y) * TY, group.y * TZ);
 }
