@@ -1,5 +1,13 @@
 """Checks and times WGSL compute kernels. What this module exports is the public API."""
 
+from portbench.api import (
+    assert_portable,
+    load_results,
+    run_kernel,
+    to_dataframe,
+    tune_kernel,
+    verify_kernel,
+)
 from portbench.errors import PortbenchError, UnavailableError, UsageError, require
 from portbench.job import Copy, Input, Output, Scratch
 from portbench.kernel import (
@@ -16,6 +24,7 @@ from portbench.kernel import (
     fold,
 )
 from portbench.records import Work
+from portbench.result import Result
 from portbench.version import VERSION as __version__
 
 __all__ = [
@@ -29,6 +38,7 @@ __all__ = [
     "Output",
     "Params",
     "PortbenchError",
+    "Result",
     "Scratch",
     "Size",
     "Tuning",
@@ -37,7 +47,13 @@ __all__ = [
     "Variant",
     "Work",
     "__version__",
+    "assert_portable",
     "ceil_div",
     "fold",
+    "load_results",
     "require",
+    "run_kernel",
+    "to_dataframe",
+    "tune_kernel",
+    "verify_kernel",
 ]

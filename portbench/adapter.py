@@ -8,6 +8,8 @@ from msgspec import Struct
 
 Timer = Literal["timestamps", "wall"]
 
+EMULATOR = "emulator"  # the backend of emulated subgroups
+
 # What WebGPU guarantees everywhere, of the limits that a configuration can exceed.
 WEBGPU_DEFAULT_LIMITS = {
     "max-compute-invocations-per-workgroup": 256,

@@ -1,9 +1,13 @@
 """A job: one configuration of a kernel as plain data, ready for anything that runs WGSL."""
 
 import hashlib
-from typing import Literal
+import operator
+from typing import Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
+
+from portbench.errors import UsageError, unknown
 
 DType = Literal["u32", "i32", "f32", "f64"]
 Start = Literal["poison", "zero", "data"]
@@ -39,6 +43,15 @@ class Buffer(Struct, frozen=True):
     align: int = 1
     checked: bool = False
 
+    def __post_init__(self) -> None:
+        if self.dtype not in NUMPY_TYPES:
+            raise unknown("buffer type", self.dtype, NUMPY_TYPES)
+        if self.start not in get_args(Start):
+            raise unknown("start", self.start, get_args(Start))
+        force_setattr(self, "count", operator.index(self.count))  # it may be numpy's
+        if self.count < 1 or self.align < 1:
+            raise UsageError(f"a buffer needs at least one element, not {self.count}")
+
     @property
     def padded_count(self) -> int:
         return -(-self.count // self.align) * self.align
@@ -62,6 +75,11 @@ class Output(Buffer, frozen=True):
 
 class Scratch(Buffer, frozen=True):
     """A buffer that one variant needs between its passes."""
+
+
+def pad_uniforms(uniforms: bytes) -> bytes:
+    """A struct's size is rounded up to its alignment, which a vec4<f64> makes 32."""
+    return uniforms + bytes(32 - len(uniforms) % 32)
 
 
 class Binding(Struct, frozen=True):
@@ -94,6 +112,12 @@ class Job(Struct, frozen=True):
     scratch: dict[str, Buffer] = {}
     min_lanes: int = 0  # the smallest subgroup it is right at; 0 if it uses none
     checks: Checks = "all"
+    origins: tuple[tuple[int, str], ...] = ()  # the line at which each file starts, and its name
+
+    def locate(self, line: int) -> str:
+        """Where a line of the module came from."""
+        first, name = max((o for o in self.origins if o[0] <= line), default=(1, "source"))
+        return f"{name}:{line - first + 1}"
 
     @property
     def shader_hash(self) -> str:

@@ -79,6 +79,7 @@ class Outcome(Struct, kw_only=True):
     timer: Timer = "wall"
     iterations: int = 1
     samples: tuple[float, ...] = ()
+    assumes_linear_lanes: bool = False
     worker: str = ""  # filled in by the parent
 
 

@@ -14,8 +14,8 @@ Value = int | str
 Status = Literal["ok", "skipped", "wrong", "error", "crashed", "timeout"]
 FAILURES = ("wrong", "error", "crashed", "timeout")
 
-# Why a case was measured: asked for, as the copy ceiling, or in either phase of `tune`.
-Purpose = Literal["run", "ceiling", "screen", "final"]
+# Why a case ran: asked for, as the copy ceiling, in either phase of `tune`, or for `verify`.
+Purpose = Literal["run", "ceiling", "screen", "final", "verify"]
 
 Seconds = Annotated[float, Meta(gt=0)]
 
@@ -98,6 +98,8 @@ class Verdict(Struct, frozen=True, tag="verdict"):
     case: str
     status: Status
     reason: str | None = None
+    subgroup_size: int | None = None  # for a case with no rounds
+    assumes_linear_lanes: bool = False  # wrong only once the emulator permutes the lanes
 
 
 Record = Header | AdapterRecord | Case | Round | Verdict

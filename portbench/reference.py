@@ -33,6 +33,8 @@ def pieces(buffers: Mapping[str, Buffer], data: Iterable[Given | Expected]) -> I
     keep_freed_memory()
     filled: Counter[tuple[str, Part]] = Counter()
     for item in data:
+        if not isinstance(item, Given | Expected):
+            raise UsageError(f"`data` must yield Given and Expected, not {type(item).__name__}")
         if item.buffer not in buffers:
             raise unknown("buffer", item.buffer, buffers)
         buffer = buffers[item.buffer]
@@ -119,3 +121,17 @@ class Mismatch(NamedTuple):
             f"{self.differing:,} of {buffer.count:,} elements of `{name}` differ{unwritten}; "
             f"the first is at index {self.first:,}: expected {expected}, got {show(self.actual)}"
         )
+
+
+def mismatch(actual: Array, low: Array, high: Array) -> Mismatch | None:
+    """The host's twin of compare.wgsl."""
+
+    def is_poison(values: Array) -> Any:
+        return np.all(values.view(np.uint32).reshape(len(values), -1) == POISON, axis=1)
+
+    right = ((low <= actual) & (actual <= high)) | (is_poison(low) & is_poison(actual))
+    if not (wrong := np.flatnonzero(~right)).size:
+        return None
+    first = slice(wrong[0], wrong[0] + 1)
+    unwritten = int(is_poison(actual[wrong]).sum())
+    return Mismatch(wrong.size, unwritten, first.start, actual[first], low[first], high[first])

@@ -33,8 +33,9 @@ class Result(Struct, kw_only=True):
     status: Status
     reason: str | None = None
     subgroup_size: int | None = None
-    subgroup_size_source: str | None = None  # "pipeline" or "probe"
+    subgroup_size_source: str | None = None  # "pipeline", "probe" or "emulator"
     emulated: bool = False
+    assumes_linear_lanes: bool = False  # wrong only if lanes do not follow the invocation index
     seconds: float | None = None
     interval: Interval | None = None
     rate: float | None = None

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,16 @@ Constant = bool | int | float | str
 _PACKAGE = Path(__file__).resolve().parent
 SHADERS = _PACKAGE / "shaders" if (_PACKAGE / "shaders").is_dir() else _PACKAGE.parent / "shaders"
 
+MAX_SHADER_BYTES = 2**22
+
+# Names the variant whose bindings, passes and grid a shader has.
+HEADER = re.compile(r"//[ \t]*portbench[ \t]*:[ \t]*([^/\n]+?)[ \t]*/[ \t]*(.+)", re.IGNORECASE)
+
+_CONSTANT = re.compile(
+    r"\b(?:const|override|alias)\s+(?P<name>\w+)\s*(?::[^=;]+)?(?P<rest>(?:=(?P<value>[^;]+))?);"
+)
+_DIRECTIVE = re.compile(r"\b(enable|requires)\s+([\w\s,]+);")
+_BROWSER_ONLY = ("subgroups", "subgroup_id", "subgroup_uniformity")
 _COMMENT_TOKEN = re.compile(r"//|/\*|\*/|\n")
 _RESOURCE = re.compile(
     r"((?:@\s*\w+\s*\([^()]*\)\s*){2})var\s*<\s*(uniform|storage)\s*(?:,\s*(\w+)\s*)?,?\s*>\s*(\w+)"
@@ -31,6 +41,8 @@ _SUBGROUP_ID_USE = re.compile(r"@\s*builtin\s*\(\s*(?:subgroup_id|num_subgroups)
 
 def read_shader(path: Path) -> str:
     try:
+        if path.stat().st_size > MAX_SHADER_BYTES:
+            raise UsageError(f"{path} is past the limit of {MAX_SHADER_BYTES >> 20} MiB")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
@@ -54,23 +66,63 @@ def _template(text: str) -> "jinja2.Template":
     ).from_string(text)
 
 
+def spelling(value: Constant) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value}u" if isinstance(value, int) and value >= 0 else str(value)
+
+
 def declarations(constants: Mapping[str, Constant]) -> str:
-    return "".join(_declaration(name, value) + "\n" for name, value in constants.items())
+    return "".join(
+        f"{'alias' if isinstance(value, str) else 'const'} {name} = {spelling(value)};\n"
+        for name, value in constants.items()
+    )
 
 
-def _declaration(name: str, value: Constant) -> str:
-    match value:
-        case str():
-            return f"alias {name} = {value};"
-        case bool():
-            return f"const {name} = {str(value).lower()};"
-        case int() if value >= 0:
-            return f"const {name} = {value}u;"
-        case _:
-            return f"const {name} = {value};"
+def _module_constants(wgsl: str) -> Iterator[re.Match[str]]:
+    code, depth, position = without_comments(wgsl), 0, 0
+    for match in _CONSTANT.finditer(code):
+        depth += code.count("{", position, match.start()) - code.count("}", position, match.start())
+        position = match.start()
+        if depth == 0:
+            yield match
 
 
-@functools.lru_cache(maxsize=8)
+def declared_constants(wgsl: str) -> dict[str, str]:
+    """Each `const`, `override` and `alias` of the module that has a value, as it is spelt."""
+    return {m["name"]: m["value"].strip() for m in _module_constants(wgsl) if m["value"]}
+
+
+def with_constants(wgsl: str, constants: Mapping[str, Constant]) -> tuple[str, set[str]]:
+    """Sets in place those that the text declares itself, in any letter case, and names them."""
+    names = {name.lower(): name for name in constants}
+    exact = {match["name"] for match in _module_constants(wgsl)} & constants.keys()
+    found = set()
+    for match in reversed(list(_module_constants(wgsl))):
+        name = match["name"] if match["name"] in exact else names.get(match["name"].lower())
+        if name is None or (name in exact and name != match["name"]):
+            continue
+        found.add(name)
+        value, old = constants[name], (match["value"] or "").strip()
+        # A plain number takes the type that the declaration had.
+        new = str(value) + "u" * old.endswith("u") if type(value) is int else spelling(value)
+        if new != old:
+            start = match.start("rest")
+            line_breaks = "\n" * match["rest"].count("\n")
+            wgsl = f"{wgsl[:start].rstrip(' ')} = {new}{line_breaks}{wgsl[match.end('rest') :]}"
+    return wgsl, found
+
+
+def for_wgpu(wgsl: str) -> str:
+    """Drops the directives that browsers require and wgpu rejects. Line numbers stay."""
+    for match in reversed(list(_DIRECTIVE.finditer(without_comments(wgsl)))):
+        kept = [name for name in re.findall(r"\w+", match[2]) if name not in _BROWSER_ONLY]
+        directive = f"{match[1]} {', '.join(kept)};" if kept else ""
+        wgsl = wgsl[: match.start()] + directive + "\n" * match[0].count("\n") + wgsl[match.end() :]
+    return wgsl
+
+
+@functools.lru_cache(maxsize=32)
 def without_comments(wgsl: str) -> str:
     """Blanks the comments, so that every offset and line number stays. Block comments nest."""
     pieces = []

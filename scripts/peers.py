@@ -59,7 +59,7 @@ def peer_entrants(
         )
         return journal.enter(msgspec.structs.replace(case, id=case.identity()))
 
-    work = problem.kernel.work(problem.params())
+    work = problem.work
     for peer in benchmark.peers:
         rival = problem.cuda.contender(peer, problem.params(**peer.tuning))
         yield Entrant(entered(peer.name, dict(peer.tuning), work), rival.trial, rival.measure)
@@ -73,7 +73,9 @@ def race_benchmark(benchmark: Benchmark, bench: Bench, journal: Journal) -> list
     sizes = {name: [value] for name, value in benchmark.sizes.items()}
     selection = select(builtin(benchmark.kernel), params=sizes)
     (planned,) = plan_problems(selection, bench.adapter, options)
-    problem = SharedProblem(**vars(planned), cuda=CudaBench(planned))
+    problem = SharedProblem(
+        planned.kernel, planned.sizes, planned.max_binding_bytes, cuda=CudaBench(planned)
+    )
     candidates = plan_candidates(selection, problem, bench.adapter)
     entrants = enter(candidates, bench, problem, options, journal)
     entrants += peer_entrants(benchmark, problem, cuda_adapter(), journal)

@@ -1,5 +1,6 @@
 import contextlib
 import functools
+import os
 
 import pytest
 
@@ -19,6 +20,19 @@ def bench(bench_at):
     return bench_at(8)
 
 
+@pytest.fixture(
+    scope="session", params=os.environ.get("PORTBENCH_TEST_ADAPTERS", "4,8,16").split(",")
+)
+def driver(request, bench_at):
+    """What the emulator is checked against. Set the variable to `vulkan` to use a real GPU."""
+    if request.param.isdigit():
+        yield bench_at(int(request.param))
+    else:
+        with Bench(Machine(False).choose([request.param])[0]) as bench:
+            yield bench
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _lavapipe():
-    Machine(download=True).software(8)
+    if "PORTBENCH_TEST_ADAPTERS" not in os.environ:
+        Machine(download=True).software(8)

@@ -1,10 +1,9 @@
-import dataclasses
 import json
 import os
 import subprocess
 import sys
 
-from portbench import protocol
+from portbench import Variant, protocol
 from portbench.protocol import Outcome
 from portbench.run.plan import plan_candidate
 from portbench.run.problem import Problem
@@ -42,7 +41,7 @@ def edited(variant, folder, old, new):
     assert old in text
     path = folder / f"edited{len(list(folder.iterdir()))}.wgsl"
     path.write_text(text.replace(old, new))
-    return dataclasses.replace(variant, shaders=[path])
+    return Variant(variant.name, path, variant.launch, variant.tuning, template=variant.template)
 
 
 def problem_on(bench, kernel, **sizes):

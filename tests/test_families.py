@@ -1,13 +1,19 @@
 """Every built-in family gets these tests by being declared."""
 
 import random
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from helpers import check, problem_on
 
+import portbench as pb
 from portbench import kernels
+from portbench.emulate.judge import Emulator
+from portbench.run.build import plan_launch, with_needs
 from portbench.run.plan import plan_candidate
 from portbench.run.selection import select
+from portbench.run.verify import emulated_adapter
 
 VARIANTS = [
     pytest.param(kernel, variant, id=f"{kernel.name}/{variant.name}")
@@ -82,7 +88,26 @@ def test_more_than_65535_workgroups(bench, name, variant, sizes, tuning):
 
 
 @pytest.mark.parametrize("name", kernels.names())
-def test_defaults_lie_in_the_space(name):
-    for variant in kernels.builtin(name).variants:
-        for tuning in variant.tuning.values():
-            assert set(tuning.default) <= set(tuning.space)
+def test_every_variant_is_right_at_every_emulated_size(name):
+    pb.assert_portable(name, emulate_only=True, quick=True)
+
+
+@pytest.mark.parametrize(("kernel", "variant"), VARIANTS)
+def test_random_configurations_are_right_when_emulated_and_declare_their_needs(kernel, variant):
+    rng = random.Random(variant.name)
+    sizes = [4, 64, 128] if any(path.stem == "subgroup" for path in variant.shaders) else [32]
+    for size in sizes:
+        on = SimpleNamespace(adapter=emulated_adapter(size))
+        problems = [problem_on(on, kernel, **sizes) for sizes in kernel.awkward[1:]]
+        rng.shuffle(problems)
+        problem, tuning = next(
+            (p, t) for p in problems for t in runnable(on, p, variant, rng, True)
+        )
+        job = plan_candidate(problem, variant, tuning, on.adapter).job
+        outcome = Emulator(problem.buffers, problem.pieces()).judge(job, size, permuted=True)
+        assert outcome.status == "ok", (size, problem.sizes, tuning, outcome.reason)
+        if job.wgsl:
+            declared = plan_launch(problem, variant, tuning)
+            read = with_needs(declared, job)
+            assert np.prod(declared.workgroup) == np.prod(read.workgroup)
+            assert declared.workgroup_bytes == read.workgroup_bytes

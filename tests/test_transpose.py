@@ -1,3 +1,4 @@
+import copy
 import dataclasses
 
 import numpy as np
@@ -74,9 +75,8 @@ def test_too_few_lanes_is_skipped_with_the_reason(bench):
 
 
 def test_the_classic_kernel_really_is_wrong_on_8_lanes(bench):
-    unguarded = dataclasses.replace(
-        SHUFFLE, launch=lambda p: dataclasses.replace(SHUFFLE.launch(p), min_lanes=4)
-    )
+    unguarded = copy.copy(SHUFFLE)
+    unguarded.launch = lambda p: dataclasses.replace(SHUFFLE.launch(p), min_lanes=4)
     problem = problem_on(bench, kernel, matrices=3, block=32, repeats=1)
     assert check(bench, problem, unguarded, workgroup=64, rows=1).status == "wrong"
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
+from portbench.adapter import EMULATOR
 from portbench.analysis.bandwidth import bandwidth
 from portbench.analysis.statistics import median_interval, median_seconds, round_medians, time_ratio
 from portbench.records import FAILURES, History
@@ -28,8 +29,8 @@ def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 
 
 def summarize(histories: Iterable[History], peak_bandwidth: float | None = None) -> list[Result]:
-    """One result for each case that failed or has a verified round, the ceiling's copies aside."""
-    rows = [Row(h, result_of(h)) for h in histories if h.timed or h.status != "ok"]
+    """One result for each case with a verdict or a verified round, the ceiling's copies aside."""
+    rows = [Row(h, result_of(h)) for h in histories if h.timed or h.verdict]
     timed = [row for row in rows if row.history.timed]
     for rivals in grouped(timed, lambda row: (*_problem(row.history), row.result.checks)):
         _compare_variants(rivals)
@@ -75,16 +76,21 @@ def result_of(history: History) -> Result:
         purpose=case.purpose,
         status=history.status,
         reason=history.verdict.reason if history.verdict else None,
+        emulated=adapter.backend == EMULATOR,
+        assumes_linear_lanes=bool(history.verdict and history.verdict.assumes_linear_lanes),
         unit="GB/s" if case.work.unit == "bytes" else f"{case.work.unit}/s",
         shader=case.shader,
         exceeds_default_limits=case.exceeds_default_limits,
     )
     rounds = history.rounds.values()
     if case.uses_subgroups:
-        reported = next((r.subgroup_size for r in rounds if r.subgroup_size), None)
+        reported = next(
+            (r.subgroup_size for r in [*rounds, history.verdict] if r and r.subgroup_size), None
+        )
         result.subgroup_size = reported or adapter.subgroups.size
         if result.subgroup_size:
-            result.subgroup_size_source = "pipeline" if reported else "probe"
+            unreported = EMULATOR if result.emulated else "probe"
+            result.subgroup_size_source = "pipeline" if reported else unreported
     if history.timed:
         result.seconds = median_seconds(history)
         result.interval = median_interval(list(round_medians(history).values()))

@@ -8,7 +8,7 @@ from portbench.cli import flags, output
 from portbench.version import VERSION
 
 if TYPE_CHECKING:
-    from portbench.run.selection import Selection
+    from portbench.run.selection import Options, Selection
 
 app = typer.Typer(
     add_completion=False,
@@ -60,7 +60,7 @@ def list_kernels(
     from portbench import kernels
     from portbench.report import catalogue
 
-    found = [kernels.builtin(name) for name in ([kernel] if kernel else kernels.names())]
+    found = [kernels.find_kernel(name) for name in ([kernel] if kernel else kernels.names())]
     if as_json:
         output.print_json([catalogue.describe(each) for each in found])
     else:
@@ -89,28 +89,60 @@ def run(
     from portbench.analysis.summary import summarize
     from portbench.report.results import render
     from portbench.run.journal import Journal
-    from portbench.run.selection import Options, parse_checks
     from portbench.run.session import run_selection
 
     selection = _select(kernel, variants, settings)
-    options = Options(
-        adapters=adapters or (),
-        checks=parse_checks(checks or ()),
-        quick=quick,
-        seed=seed,
-        timeout=timeout,
-        download=not no_download,
-        ceiling=not no_ceiling,
-    )
+    options = _options(adapters, checks, quick, seed, timeout, no_download, no_ceiling)
     journal = Journal(out, resume)
     with output.watching() as watch:
         run_selection(selection, options, journal, watch.progress)
     results = summarize(journal.histories, peak_bandwidth)
-    if as_json:
-        output.print_json(results)
-    else:
-        print(render(results, selection.kernel, show_all, journal.histories))
-    output.finish(results, watch)
+    output.finish(
+        results,
+        watch,
+        as_json,
+        lambda: render(results, selection.kernel, show_all, journal.histories),
+    )
+
+
+@app.command()
+def verify(
+    kernel: flags.Kernel,
+    variants: flags.Variants = None,
+    settings: flags.Settings = None,
+    adapters: flags.Adapters = None,
+    checks: flags.Checks = None,
+    emulate_only: flags.EmulateOnly = False,
+    linear_lanes: flags.LinearLanes = False,
+    out: flags.Out = None,
+    resume: flags.Resume = False,
+    quick: flags.Quick = False,
+    seed: flags.Seed = 0,
+    timeout: flags.Timeout = None,
+    show_all: flags.All = False,
+    as_json: flags.Json = False,
+    no_download: flags.NoDownload = False,
+) -> None:
+    """Checks correctness at awkward sizes and at every subgroup size."""
+    from portbench.analysis.summary import summarize
+    from portbench.report.verification import render
+    from portbench.run.journal import Journal
+    from portbench.run.verify import verify_selection
+
+    selection = _select(kernel, variants, settings)
+    options = _options(adapters, checks, quick, seed, timeout, no_download)
+    journal = Journal(out, resume)
+    with output.watching() as watch:
+        verify_selection(
+            selection,
+            options,
+            journal,
+            watch.progress,
+            emulate_only=emulate_only,
+            linear_lanes=linear_lanes,
+        )
+    results = summarize(journal.histories)
+    output.finish(results, watch, as_json, lambda: render(results, show_all))
 
 
 @app.command()
@@ -135,27 +167,15 @@ def tune(
     from portbench.analysis.summary import summarize
     from portbench.report.tuning import ranked, render
     from portbench.run.journal import Journal
-    from portbench.run.selection import Options, parse_checks
     from portbench.run.tune import tune_selection
 
     selection = _select(kernel, variants, settings)
-    options = Options(
-        adapters=adapters or (),
-        checks=parse_checks(checks or ()),
-        quick=quick,
-        seed=seed,
-        timeout=timeout,
-        download=not no_download,
-    )
+    options = _options(adapters, checks, quick, seed, timeout, no_download)
     journal = Journal(out, resume)
     with output.watching() as watch:
         tune_selection(selection, options, journal, budget, watch.progress)
     results = ranked(summarize(journal.histories, peak_bandwidth))
-    if as_json:
-        output.print_json(results)
-    else:
-        print(render(results, show_all))
-    output.finish(results, watch)
+    output.finish(results, watch, as_json, lambda: render(results, show_all))
 
 
 @app.command()
@@ -185,8 +205,30 @@ def source(
 
 
 def _select(kernel: str, variants: list[str] | None, settings: list[str] | None) -> "Selection":
-    from portbench.kernels import builtin
+    from portbench.kernels import find_kernel
     from portbench.run.selection import select
     from portbench.run.values import parse_settings
 
-    return select(builtin(kernel), variants or (), parse_settings(settings or ()))
+    return select(find_kernel(kernel), variants or (), parse_settings(settings or ()))
+
+
+def _options(
+    adapters: list[str] | None,
+    checks: list[str] | None,
+    quick: bool,
+    seed: int,
+    timeout: float | None,
+    no_download: bool,
+    no_ceiling: bool = False,
+) -> "Options":
+    from portbench.run.selection import Options, parse_checks
+
+    return Options(
+        adapters=adapters or (),
+        checks=parse_checks(checks or ()),
+        quick=quick,
+        seed=seed,
+        timeout=timeout,
+        download=not no_download,
+        ceiling=not no_ceiling,
+    )

@@ -12,10 +12,16 @@ def _positive(value: float | None) -> float | None:
     return value
 
 
-Kernel = Annotated[str, Argument(metavar="KERNEL", help="A name from `portbench list`.")]
+Kernel = Annotated[
+    str, Argument(metavar="KERNEL", help="A name from `portbench list`, or a .py file.")
+]
 Variants = Annotated[
     list[str] | None,
-    Option("--variant", metavar="V", help="Repeatable or comma-separated. Default: all."),
+    Option(
+        "--variant",
+        metavar="V",
+        help="A name or a .wgsl file. Repeatable or comma-separated. Default: all.",
+    ),
 ]
 Settings = Annotated[
     list[str] | None,
@@ -56,8 +62,12 @@ Json = Annotated[bool, Option("--json", help="Prints one JSON document.")]
 NoDownload = Annotated[
     bool,
     Option(
-        "--no-download", envvar="PORTBENCH_NO_DOWNLOAD", help="Never installs the software driver."
+        "--no-download", help="Never installs the software driver. Or: PORTBENCH_NO_DOWNLOAD=1."
     ),
+]
+EmulateOnly = Annotated[bool, Option("--emulate-only", help="Uses no adapter.")]
+LinearLanes = Annotated[
+    bool, Option("--linear-lanes", help="Lets lanes always follow local_invocation_index.")
 ]
 PeakBandwidth = Annotated[
     float | None,

@@ -58,7 +58,12 @@ def watching() -> Iterator[Watch]:
             bar.stop()
 
 
-def finish(results: Sequence[Result], watch: Watch) -> None:
+def finish(results: Sequence[Result], watch: Watch, as_json: bool, text: Callable[[], str]) -> None:
+    """Prints the results, and exits with the code that they call for."""
+    if as_json:
+        print_json(results)
+    else:
+        print(text())
     if watch.interrupted:
         print("portbench: interrupted; what was measured is kept", file=sys.stderr)
         raise typer.Exit(EXIT_INTERRUPTED)

@@ -11,7 +11,7 @@ import wgpu
 from portbench import wgsl
 from portbench.errors import Skip
 from portbench.gpu import native
-from portbench.job import Binding, Checks, Job, Pass
+from portbench.job import Binding, Checks, Job, Pass, pad_uniforms
 
 # All rivals get one feature set, since enabling subgroups can change how any pipeline compiles.
 # The feature is `subgroup`: asking for `subgroups` succeeds and enables nothing.
@@ -95,7 +95,7 @@ class Device:
         def resource(binding: Binding) -> wgpu.GPUBuffer:
             if binding.buffer and binding.buffer in buffers:
                 return buffers[binding.buffer]
-            padded = uniforms + bytes(32 - len(uniforms) % 32)  # a struct can align to a vec4<f64>
+            padded = pad_uniforms(uniforms)
             return self.raw.create_buffer_with_data(data=padded, usage=_USAGE.UNIFORM)
 
         bind_groups = [

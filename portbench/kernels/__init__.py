@@ -2,14 +2,24 @@
 
 import importlib
 import pkgutil
+from pathlib import Path
 
-from portbench.errors import unknown
+from portbench.declaration import load_declaration
+from portbench.errors import UsageError, unknown
 from portbench.kernel import Kernel
 
 
 def names() -> list[str]:
     modules = (module.name for module in pkgutil.iter_modules(__path__))
     return sorted(name.replace("_", "-") for name in modules if not name.startswith("_"))
+
+
+def find_kernel(name_or_path: str) -> Kernel:
+    if name_or_path.strip().lower().endswith(".py"):
+        return load_declaration(Path(name_or_path.strip()).expanduser())
+    if name_or_path.strip().lower().endswith(".wgsl"):
+        raise UsageError("a shader needs a kernel: `run KERNEL --variant FILE.wgsl`, or a .py file")
+    return builtin(name_or_path)
 
 
 def builtin(name: str) -> Kernel:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from portbench.kernel import Kernel, Size
+from portbench.kernel import Kernel, Size, as_values
 from portbench.report import formats
 
 
@@ -40,7 +40,7 @@ def describe(kernel: Kernel) -> dict[str, Any]:
 def _fixed_default(size: Size) -> list[int | str] | None:
     if callable(size.default):
         return None
-    return [size.default] if isinstance(size.default, int | str) else list(size.default)
+    return as_values(size.default)
 
 
 def _joined(values: Iterable[object]) -> str:
@@ -65,7 +65,10 @@ def details(kernel: Kernel) -> str:
         }
         for name, size in kernel.sizes.items()
     ]
-    blocks = [f"{kernel.name}: {kernel.doc}", formats.table(sizes, left=list(sizes[0]))]
+    blocks = [
+        f"{kernel.name}: {kernel.doc}",
+        formats.table(sizes, left=("size", "default", "allowed", "meaning")),
+    ]
     for variant in kernel.variants:
         tuning = [
             {

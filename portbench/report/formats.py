@@ -26,6 +26,10 @@ def table(rows: Iterable[Mapping[str, object]], left: Sequence[str] = ()) -> str
     )
 
 
+def backend(result: Result) -> str:
+    return f"{result.backend}, software" if result.software else result.backend
+
+
 def params(values: Mapping[str, object]) -> str:
     return " ".join(f"{name}={value}" for name, value in values.items())
 

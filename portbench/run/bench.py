@@ -12,11 +12,13 @@ from portbench import protocol
 from portbench.adapter import Adapter, Subgroups
 from portbench.job import Job
 from portbench.protocol import Outcome
+from portbench.run.compile_errors import explain
 from portbench.run.discovery import Machine, Target
 from portbench.run.problem import Problem
 from portbench.run.worker import Refused, Worker
 
 _COMPILE_BATCH = 24
+_MOST_PRECOMPILED = 128  # fewer than a worker keeps
 
 
 class OutOfTime(Exception):
@@ -104,7 +106,9 @@ class Bench:
         if self.compile_batch > 1 and self._worker and self._worker.alive:
             with contextlib.suppress(Refused):
                 self._worker.ask(
-                    protocol.Precompile(jobs), None, min(timeout, self._seconds_left())
+                    protocol.Precompile(jobs[:_MOST_PRECOMPILED]),
+                    None,
+                    min(timeout, self._seconds_left()),
                 )
 
     def _seconds_left(self) -> float:
@@ -120,7 +124,10 @@ class Bench:
             outcome: Outcome = worker.ask(request, Outcome, min(timeout, self._seconds_left()))
         except Refused as refusal:
             self._seconds_left()
-            return Outcome(status=refusal.status, reason=str(refusal))
+            reason = (
+                explain(str(refusal), request.job) if refusal.status == "error" else str(refusal)
+            )
+            return Outcome(status=refusal.status, reason=reason)
         outcome.worker = worker.id
         return outcome
 

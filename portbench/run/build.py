@@ -1,5 +1,6 @@
 """Builds the job for one configuration, or says why the adapter cannot run it."""
 
+import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from portbench import wgsl
 from portbench.adapter import Adapter
+from portbench.declaration import users_code
 from portbench.errors import UsageError, require
 from portbench.job import SUBGROUP_REPORT, Binding, Checks, Copy, Job, Pass
 from portbench.kernel import Dispatch, Launch, Variant
@@ -19,7 +21,12 @@ def plan_launch(problem: Problem, variant: Variant, tuning: Mapping[str, int]) -
     for name, value in tuning.items():
         space = variant.tuning[name].space
         require(value in space, f"{variant.name} takes {name} of {', '.join(map(str, space))}")
-    return variant.launch(problem.params(**tuning))
+    what = f"the launch of {problem.kernel.name}/{variant.name}"
+    with users_code(what):
+        launch = variant.launch(problem.params(**tuning))
+    if not isinstance(launch, Launch):
+        raise UsageError(f"{what} must return a Launch, not {type(launch).__name__}")
+    return launch
 
 
 def build_job(
@@ -30,26 +37,64 @@ def build_job(
     checks: Checks = "all",
 ) -> Job:
     constants = {name.upper(): value for name, value in tuning.items()} | dict(launch.constants)
-    texts = [wgsl.read_shader(path) for path in variant.shaders]
-    if variant.template:
-        texts = [wgsl.render(text, {**constants, **launch.context}) for text in texts]
-    if texts:
-        heading = f"// portbench: {problem.kernel.name}/{variant.name}\n"
-        texts.append(heading + wgsl.declarations(constants))
-    source = "\n".join(texts)
-
+    source, origins = _assemble(problem.kernel.name, variant, constants, launch.context)
     known = {*problem.buffers, *launch.scratch, SUBGROUP_REPORT}
     resources = wgsl.resources(source)
-    steps = tuple(
-        step if isinstance(step, Copy) else _resolve(step, resources, known)
-        for step in _steps(launch)
-    )
+    with users_code(f"{problem.kernel.name}/{variant.name}"):
+        steps = tuple(
+            step if isinstance(step, Copy) else _resolve(step, resources, known)
+            for step in _steps(launch)
+        )
     min_lanes = max(launch.min_lanes, 1) if wgsl.uses_subgroups(source) else 0
-    return Job(source, steps, dict(launch.scratch), min_lanes, checks)
+    return Job(source, steps, dict(launch.scratch), min_lanes, checks, origins)
+
+
+def _assemble(
+    kernel: str,
+    variant: Variant,
+    constants: Mapping[str, wgsl.Constant],
+    context: Mapping[str, Any],
+) -> tuple[str, tuple[tuple[int, str], ...]]:
+    """The module, and the line at which each of the user's files starts in it."""
+    texts = [wgsl.for_wgpu(wgsl.read_shader(path)) for path in variant.shaders]
+    if not texts:
+        return "", ()
+    if variant.template:
+        with users_code(f"the template of {variant.name}"):
+            texts = [wgsl.render(text, {**constants, **context}) for text in texts]
+    source = "" if wgsl.HEADER.search(texts[0]) else f"// portbench: {kernel}/{variant.name}\n"
+    undeclared = dict(constants)
+    origins: list[tuple[int, str]] = []
+    for path, text in zip(variant.shaders, texts, strict=True):
+        text, declared = wgsl.with_constants(text, undeclared)
+        undeclared = {name: value for name, value in undeclared.items() if name not in declared}
+        source += "\n" if origins else ""
+        origins.append((source.count("\n") + 1, path.name))
+        source += text
+    if undeclared:
+        source += "\n" + wgsl.declarations(undeclared)
+    # Unrolling moves the lines, which are then counted as `portbench source` prints them.
+    return source, () if variant.template else tuple(origins)
+
+
+def with_needs(launch: Launch, job: Job) -> Launch:
+    """Reads from the shader the workgroup size and memory that a launch does not state."""
+    from portbench.emulate.dispatch import needs
+    from portbench.emulate.faults import Stop
+
+    try:
+        found = [needs(job.wgsl, step.entry) for step in job.steps if isinstance(step, Pass)]
+    except Stop:  # the compiler will have more to say
+        return launch
+    return dataclasses.replace(
+        launch,
+        workgroup=max((each.workgroup for each in found), key=math.prod, default=1),
+        workgroup_bytes=max((each.workgroup_bytes for each in found), default=0),
+    )
 
 
 def _steps(launch: Launch) -> Sequence[Dispatch | Copy]:
-    return [launch.steps] if isinstance(launch.steps, Dispatch) else launch.steps
+    return [launch.steps] if isinstance(launch.steps, Dispatch | Copy) else launch.steps
 
 
 def _three(extents: int | Sequence[int]) -> tuple[int, int, int]:
@@ -67,6 +112,10 @@ def _resolve(dispatch: Dispatch, resources: Sequence[Binding], known: set[str]) 
                 f"the shader binds `{buffer}`, which is none of the kernel's buffers: "
                 + ", ".join(sorted(known - {SUBGROUP_REPORT}))
             )
+        if buffer not in known and not dispatch.uniforms:
+            raise UsageError(
+                f"the shader binds the uniform `{buffer}`, but the Dispatch gives none"
+            )
         bound = buffer if buffer in known else None
         bindings.append(Binding(resource.group, resource.index, resource.kind, bound))
     return Pass(dispatch.entry, _three(dispatch.groups), tuple(bindings), _pack(dispatch.uniforms))
@@ -76,7 +125,7 @@ def _pack(values: Sequence[Any]) -> bytes:
     """Lays scalars out as the fields of a WGSL struct, each aligned to its own size."""
     packed = b""
     for value in values:
-        if isinstance(value, np.generic):
+        if isinstance(value, np.generic) and not isinstance(value, np.int64):
             field = value.tobytes()
         elif isinstance(value, float):
             field = np.float32(value).tobytes()
@@ -88,7 +137,7 @@ def _pack(values: Sequence[Any]) -> bytes:
 
 def exceeded_limit(launch: Launch, limits: Mapping[str, int]) -> str | None:
     """wgpu itself checks neither workgroup memory nor an overridden workgroup size."""
-    workgroup = _three(launch.workgroup)
+    workgroup = _three(launch.workgroup or 1)
     grids = [_three(step.groups) for step in _steps(launch) if isinstance(step, Dispatch)]
     needs = {
         "max-compute-invocations-per-workgroup": math.prod(workgroup),

@@ -50,7 +50,11 @@ def install(why: str, download: bool) -> Driver:
     """The `complete` marker is written last, so an interrupted install is simply done again."""
     if sys.platform != "linux":
         raise UnavailableError(f"{why}, and portbench can install lavapipe only on Linux")
-    if not download:
+    if not download or os.environ.get("PORTBENCH_NO_DOWNLOAD", "").lower() not in (
+        "",
+        "0",
+        "false",
+    ):
         raise UnavailableError(f"{why}, and downloads are off; {_DISTRIBUTION_HINT}")
     from filelock import FileLock
 

@@ -10,7 +10,7 @@ from portbench.errors import Skip, UsageError, require
 from portbench.job import Checks, Job
 from portbench.kernel import Variant
 from portbench.records import Case, Purpose
-from portbench.run.build import build_job, exceeded_limit, plan_launch, require_features
+from portbench.run.build import build_job, exceeded_limit, plan_launch, require_features, with_needs
 from portbench.run.problem import Problem, array_bytes
 from portbench.run.selection import Options, Selection
 
@@ -73,6 +73,8 @@ def plan_candidate(
         excess = problem.excess(adapter)
         require(excess is None, str(excess))
         launch = plan_launch(problem, variant, tuning)
+        if launch.workgroup is None:
+            launch = with_needs(launch, build_job(problem, variant, tuning, launch))
         exceeds_defaults = exceeded_limit(launch, WEBGPU_DEFAULT_LIMITS) is not None
         exceeded = exceeded_limit(launch, adapter.limits)
         require(exceeded is None, str(exceeded))
@@ -92,7 +94,7 @@ def plan_candidate(
         purpose=purpose,
         attempt=attempt,
         seed=problem.seed,
-        work=problem.kernel.work(problem.params()),
+        work=problem.work,
         footprint=problem.footprint,
         shader=job.shader_hash if job and job.wgsl else None,
         uses_subgroups=bool(job and job.min_lanes),

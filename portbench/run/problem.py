@@ -1,5 +1,6 @@
 """A problem: one kernel at one size. All its rivals share its inputs and its reference."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -8,9 +9,11 @@ import psutil
 
 from portbench import reference
 from portbench.adapter import Adapter
+from portbench.declaration import users_code
+from portbench.errors import UsageError
 from portbench.job import Buffer
 from portbench.kernel import Kernel, Params
-from portbench.records import Value
+from portbench.records import Value, Work
 
 # A discrete GPU needs arrays well past its cache. The others would take too long over those.
 _ARRAY_BYTES = {"discrete": 2**28, "unknown": 2**26, "integrated": 2**26, "cpu": 2**22}
@@ -37,17 +40,39 @@ class Problem:
     def params(self, **tuning: int) -> Params:
         return Params(**self.sizes, **tuning, max_binding_bytes=self.max_binding_bytes)
 
-    @property
+    @functools.cached_property
     def buffers(self) -> dict[str, Buffer]:
-        return dict(self.kernel.buffers(self.params()))
+        with users_code(self.kernel.name):
+            buffers = dict(self.kernel.buffers(self.params()))
+            if not all(isinstance(buffer, Buffer) for buffer in buffers.values()):
+                raise UsageError("`buffers` must map each name to an Input or an Output")
+            if not any(buffer.checked for buffer in buffers.values()):
+                raise UsageError("`buffers` has no Output, so there is nothing to verify")
+        return buffers
+
+    @property
+    def work(self) -> Work:
+        with users_code(self.kernel.name):
+            work = self.kernel.work(self.params())
+            if not isinstance(work, Work) or work.amount <= 0:
+                raise UsageError("`work` must return a Work with an amount above 0")
+            return Work(int(work.amount), work.unit)
 
     @property
     def footprint(self) -> int:
         return sum(buffer.nbytes for buffer in self.buffers.values())
 
     def pieces(self) -> Iterator[reference.Piece]:
-        data = self.kernel.data(self.params(), np.random.default_rng(self.seed))
-        return reference.pieces(self.buffers, data)
+        # Stepped by hand, so that stdout is diverted only while the kernel's code runs.
+        with users_code(self.kernel.name):
+            data = self.kernel.data(self.params(), np.random.default_rng(self.seed))
+        pieces = reference.pieces(self.buffers, data)
+        while True:
+            with users_code(self.kernel.name):
+                piece = next(pieces, None)
+            if piece is None:
+                return
+            yield piece
 
     def excess(self, adapter: Adapter) -> str | None:
         """Names the limit that this problem passes, if any."""

@@ -21,7 +21,6 @@ Progress = Callable[[str, float], None]
 
 # Windows resets a GPU after 2 s in one dispatch, and some Linux drivers do too.
 _LONGEST_SAFE_RUN = 1.5
-_MOST_PRECOMPILED = 128  # fewer than a worker keeps
 _LONG_SAMPLE = 0.008  # one such sample a round is enough
 
 
@@ -77,7 +76,7 @@ def enter(
         if history.verdict is None and candidate.job:
             entrants.append(entrant(history, candidate.job))
             jobs.append(candidate.job)
-    bench.precompile(jobs[:_MOST_PRECOMPILED], timeout)
+    bench.precompile(jobs, timeout)
     return entrants
 
 

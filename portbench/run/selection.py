@@ -1,15 +1,19 @@
 """What the user asked for, checked against the kernel before any adapter is touched."""
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import get_args
 
+from portbench.declaration import users_code
 from portbench.errors import UsageError, unknown
 from portbench.job import Checks
-from portbench.kernel import Kernel, Params, Size, Variant
+from portbench.kernel import Kernel, Params, Size, Variant, as_values
 from portbench.records import Value
+from portbench.run.shader_file import variant_from_file
 from portbench.run.values import normal_name, parse_integers, split_list
 
 MAX_SIZE_COMBINATIONS = 10_000
@@ -51,23 +55,33 @@ class Selection:
     variants: Sequence[Variant]
     sizes: Mapping[str, Sequence[Value]]
     tuning: Mapping[str, Sequence[int]]
+    bases: Sequence[Mapping[str, Value]] = ({},)  # sizes that stand in for the defaults
+    rivals: Sequence[Variant] = ()  # for `run` to race against, when only files were named
+
+    def at_awkward_sizes(self) -> "Selection":
+        return dataclasses.replace(self, bases=self.kernel.awkward or _ragged(self.kernel))
+
+    def with_rivals(self) -> "Selection":
+        return dataclasses.replace(self, variants=[*self.rivals, *self.variants], rivals=())
 
     def size_combinations(
         self, array_bytes: int, first_defaults: bool = False
     ) -> list[dict[str, Value]]:
         """The sizes that were set, with the kernel's defaults for the others."""
         chosen = [
-            dict(zip(self.sizes, values, strict=True))
+            {**base, **dict(zip(self.sizes, values, strict=True))}
+            for base in self.bases
             for values in itertools.product(*self.sizes.values())
         ]
         for name, size in self.kernel.sizes.items():
-            if name not in self.sizes:
+            if name not in chosen[0]:
                 chosen = [
                     sizes | {name: value}
                     for sizes in chosen
                     for value in defaults(size, sizes, array_bytes)[: 1 if first_defaults else None]
                 ]
-        return [{name: sizes[name] for name in self.kernel.sizes} for sizes in chosen]
+        unique = dict.fromkeys(tuple(sizes[name] for name in self.kernel.sizes) for sizes in chosen)
+        return [dict(zip(self.kernel.sizes, values, strict=True)) for values in unique]
 
     def configurations(
         self, variant: Variant, whole_space: bool = False
@@ -81,10 +95,26 @@ class Selection:
 
 
 def defaults(size: Size, chosen: Mapping[str, Value], array_bytes: int) -> list[Value]:
-    default = (
-        size.default(Params(**chosen), array_bytes) if callable(size.default) else size.default
-    )
-    return [default] if isinstance(default, int | str) else list(dict.fromkeys(default))
+    with users_code("the default of a size"):
+        default = (
+            size.default(Params(**chosen), array_bytes) if callable(size.default) else size.default
+        )
+        return as_values(default)
+
+
+def _ragged(kernel: Kernel) -> list[dict[str, Value]]:
+    """For a kernel that names no awkward sizes: the least of each, then two sets of primes."""
+    counts = [name for name, size in kernel.sizes.items() if not size.choices]
+    primes = ((67,), (4099,)) if len(counts) == 1 else ((7, 67, 5), (37, 263, 3))
+    return [
+        {
+            name: size.choices[turn % len(size.choices)]
+            if size.choices
+            else min(max(values[counts.index(name) % len(values)], size.minimum), size.maximum)
+            for name, size in kernel.sizes.items()
+        }
+        for turn, values in enumerate(((1,), *primes))
+    ]
 
 
 def select(
@@ -92,8 +122,7 @@ def select(
     variant_names: Iterable[str] = (),
     params: Mapping[str, Iterable[object]] | None = None,
 ) -> Selection:
-    variants = [_variant(kernel, name) for name in split_list(variant_names)] or kernel.variants
-    variants = list({variant.name: variant for variant in variants}.values())
+    variants, rivals = _variants(kernel, variant_names)
     tuning_names = [name for variant in variants for name in variant.tuning]
     names = {normal_name(name): name for name in [*kernel.sizes, *tuning_names]}
     sizes, tuning = {}, {}
@@ -106,7 +135,25 @@ def select(
             tuning[name] = _tuning_values(name, variants, values)
     if math.prod(map(len, sizes.values())) > MAX_SIZE_COMBINATIONS:
         raise UsageError(f"the sizes make more than {MAX_SIZE_COMBINATIONS:,} combinations")
-    return Selection(kernel, variants, sizes, tuning)
+    return Selection(kernel, variants, sizes, tuning, rivals=rivals)
+
+
+def _variants(kernel: Kernel, given: Iterable[str]) -> tuple[list[Variant], list[Variant]]:
+    """Those asked for and, if all are files, their rivals: the baseline and their models."""
+    # A file's name can hold a comma.
+    names = [n for text in given for n in ([text] if _is_shader_file(text) else split_list([text]))]
+    paths = [Path(name).expanduser() for name in names if name.lower().endswith(".wgsl")]
+    files = [variant_from_file(kernel, path) for path in dict.fromkeys(paths)]
+    if len({variant.name for variant, _ in files}) < len(files):
+        raise UsageError("two shader files have the same name; rename one, to tell them apart")
+    named = [_variant(kernel, name) for name in names if not name.lower().endswith(".wgsl")]
+    variants = [*dict.fromkeys(named), *(variant for variant, _ in files)] or list(kernel.variants)
+    rivals = [kernel.variants[0], *(model for _, model in files)] if files and not named else []
+    return variants, list(dict.fromkeys(rivals))
+
+
+def _is_shader_file(text: str) -> bool:
+    return text.lower().endswith(".wgsl") and Path(text).is_file()
 
 
 def _variant(kernel: Kernel, name: str) -> Variant:

@@ -36,6 +36,7 @@ def benches(
 def run_selection(
     selection: Selection, options: Options, journal: Journal, progress: Progress = no_progress
 ) -> None:
+    selection = selection.with_rivals()
     with closing(benches(selection, options, journal)) as opened:
         for bench, _ in opened:
             for problem in plan_problems(selection, bench.adapter, options):

@@ -1,0 +1,150 @@
+"""The functions of the public API. Each imports what it needs, so `import portbench` is quick."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+import msgspec
+
+from portbench.kernel import Kernel
+from portbench.records import FAILURES
+from portbench.result import Result
+
+if TYPE_CHECKING:
+    import pandas
+
+    from portbench.run.journal import Journal
+    from portbench.run.selection import Options, Selection
+
+PathLike = str | os.PathLike[str]
+
+
+class Settings(TypedDict, total=False):
+    """The command line's options, under the same names. A list may be a single value."""
+
+    variants: PathLike | Sequence[PathLike]
+    params: Mapping[str, Any]
+    adapters: str | int | Sequence[str | int]
+    checks: str | Sequence[str]
+    quick: bool
+    seed: int
+    timeout: float
+    download: bool
+    out: PathLike
+    resume: bool
+
+
+def run_kernel(
+    kernel: Kernel | PathLike,
+    *,
+    ceiling: bool = True,
+    peak_bandwidth: float | None = None,
+    **settings: Unpack[Settings],
+) -> list[Result]:
+    """Verifies and times a kernel: a built-in name, the path of a declaration, or a Kernel."""
+    from portbench.analysis.summary import summarize
+    from portbench.run.session import run_selection
+
+    selection, options, journal = _prepare(kernel, settings, ceiling)
+    run_selection(selection, options, journal)
+    return summarize(journal.histories, peak_bandwidth)
+
+
+def tune_kernel(
+    kernel: Kernel | PathLike, *, budget: float = 60, **settings: Unpack[Settings]
+) -> list[Result]:
+    """Searches the whole space for `budget` seconds. Each size's results come fastest first."""
+    from portbench.analysis.summary import summarize
+    from portbench.report.tuning import ranked
+    from portbench.run.tune import tune_selection
+
+    selection, options, journal = _prepare(kernel, settings)
+    tune_selection(selection, options, journal, budget)
+    return ranked(summarize(journal.histories))
+
+
+def verify_kernel(
+    kernel: Kernel | PathLike,
+    *,
+    emulate_only: bool = False,
+    linear_lanes: bool = False,
+    **settings: Unpack[Settings],
+) -> list[Result]:
+    """Checks a kernel at awkward sizes, on adapters and on emulated subgroups of 4 to 128 lanes."""
+    from portbench.analysis.summary import summarize
+    from portbench.run.verify import verify_selection
+
+    selection, options, journal = _prepare(kernel, settings)
+    verify_selection(
+        selection, options, journal, emulate_only=emulate_only, linear_lanes=linear_lanes
+    )
+    return summarize(journal.histories)
+
+
+def assert_portable(
+    kernel: Kernel | PathLike,
+    *,
+    emulate_only: bool = False,
+    linear_lanes: bool = False,
+    **settings: Unpack[Settings],
+) -> None:
+    """Fails unless nothing is wrong and every variant was shown right at every subgroup size."""
+    from portbench.report.verification import render
+
+    __tracebackhide__ = True  # pytest then shows the caller's line
+    results = verify_kernel(
+        kernel, emulate_only=emulate_only, linear_lanes=linear_lanes, **settings
+    )
+    cells = {(result.variant, result.adapter) for result in results if result.emulated}
+    proven = {(result.variant, result.adapter) for result in results if result.status == "ok"}
+    if cells - proven or any(result.status in FAILURES for result in results):
+        raise AssertionError(f"not shown to be portable\n\n{render(results)}")
+
+
+def load_results(*paths: PathLike) -> list[Result]:
+    from portbench import result_file
+    from portbench.analysis.summary import summarize
+
+    return summarize(result_file.read(map(Path, paths)).histories.values())
+
+
+def to_dataframe(results: Iterable[Result]) -> "pandas.DataFrame":
+    """One row per result. Parameters become columns such as `params.workgroup`."""
+    import pandas
+
+    rows = [msgspec.to_builtins(result) for result in results]
+    return pandas.json_normalize(
+        [{k: row[k] for k in row if k not in ("sizes", "tuning")} for row in rows]
+    )
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _prepare(
+    kernel: Kernel | PathLike, settings: Settings, ceiling: bool = True
+) -> tuple["Selection", "Options", "Journal"]:
+    from portbench.kernels import find_kernel
+    from portbench.run.journal import Journal
+    from portbench.run.selection import Options, parse_checks, select
+
+    for name in settings.keys() - Settings.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {name!r}")
+    selection = select(
+        kernel if isinstance(kernel, Kernel) else find_kernel(os.fspath(kernel)),
+        map(os.fspath, _listed(settings.get("variants", ()))),
+        {name: _listed(values) for name, values in settings.get("params", {}).items()},
+    )
+    options = Options(
+        adapters=[str(name) for name in _listed(settings.get("adapters", ()))],
+        checks=parse_checks(_listed(settings.get("checks", ()))),
+        quick=settings.get("quick", False),
+        seed=settings.get("seed", 0),
+        timeout=settings.get("timeout"),
+        download=settings.get("download", True),
+        ceiling=ceiling,
+    )
+    out = Path(settings["out"]) if "out" in settings else None
+    return selection, options, Journal(out, settings.get("resume", False))
