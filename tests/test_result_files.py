@@ -55,7 +55,7 @@ def test_unreadable_files_name_the_line(saved, tmp_path, change, message):
 
 def test_a_wrong_verdict_voids_the_times(saved, tmp_path):
     results = results_of(
-        tmp_path / "wrong", saved.replace('"status":"ok","reason":null}', '"status":"wrong"}')
+        tmp_path / "wrong", saved.replace('"status":"ok","reason"', '"status":"wrong","reason"')
     )
     assert {(result.status, result.seconds, result.rate) for result in results} == {
         ("wrong", None, None)
