@@ -48,7 +48,8 @@ FORMS = {
         *("pack4x8unorm(unpack4x8unorm({u}))", "classify({u}).flag", "array({u}, {u}, 9)[{u} % 3]"),
     ],
     "i": [
-        *(f"({{i}} {op} {{i}})" for op in ("+", "-", "*", "/", "%", "&", "^")),
+        *(f"({{i}} {op} {{i}})" for op in ("+", "-", "*", "/", "&", "^")),
+        "(max({i}, 0) % max({i}, 0))",  # NVIDIA's driver takes negative operands as unsigned
         *(
             "({i} >> {u})",
             "-({i})",

@@ -185,6 +185,7 @@ def test_what_cannot_be_emulated_is_skipped_and_not_portable(tmp_path, monkeypat
     [
         "all(round(vec3(0.5, 1.5, -2.5)) == vec3(0.0, 2.0, -2.0))",
         "u32(f32(thread) - 1e10) == 0u && i32(f32(thread) + 1e10) == 2147483520",
+        "all(vec3(-7, 7, -7) % vec3(2, -2, i32(thread / 999u)) == vec3(-1, 1, 0))",
         "all(unpack2x16float(0xC0003C00u) == vec2(1.0, -2.0))",
         "0x1.8p1 == 3 && 0xFf == 255 && 1e1f == 10 && .5 == 0.5",
         "arrayLength(&src) == 128u && (thread >> 1u) >= 0u && array<vec2<u32>, 2>()[1].y < 1",

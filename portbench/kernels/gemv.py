@@ -226,9 +226,13 @@ kernel = Kernel(
             shaders("gemv", "sliced", "common"),
             _sliced,
             {
-                "workgroup": Tuning((128, 256, 512, 1024), (256, 1024), "threads in a workgroup"),
-                "span": Tuning((8, 32, 128), (32, 128), "threads down a column"),
-                "groups": Tuning((512, 1024, 4096, 16384), (1024, 16384), "workgroups to aim for"),
+                "workgroup": Tuning(
+                    (128, 256, 512, 1024), (256, 512, 1024), "threads in a workgroup"
+                ),
+                "span": Tuning((8, 16, 32, 64, 128), (16, 32, 64, 128), "threads down a column"),
+                "groups": Tuning(
+                    (128, 256, 1024, 4096, 16384), (256, 1024, 16384), "workgroups to aim for"
+                ),
                 "loads": Tuning((2, 4, 8), (4,), "loads in flight per thread"),
                 "width": Tuning((4,), doc=_WIDTH.doc),
             },

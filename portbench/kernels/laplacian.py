@@ -256,7 +256,9 @@ kernel = Kernel(
             | _factor("z", 2)
             | {
                 "band": Tuning(
-                    (16, 32, 64, 128, 256, 512), (64, 256), "rows that go through all of z together"
+                    (16, 32, 64, 128, 256, 512),
+                    (128, 256, 512),
+                    "rows that go through all of z together",
                 ),
                 "ascending": Tuning(_ASCENDING.space, (1,), _ASCENDING.doc),
             },

@@ -95,7 +95,7 @@ _DIFFUSION = [
 _PLAIN = [_laplacian("plain", _plain_groups, wx=wx, wy=wy) for wx, wy in _PLAIN_SHAPES]
 _TILED = [
     _laplacian("tiled", _tiled_groups, wx=wx, wy=4, ty=2, tz=2, band=band)
-    for wx, band in ((64, 0), (128, 64), (128, 256))
+    for wx, band in ((64, 0), (128, 128), (128, 256), (128, 512))
 ]
 _WINDOW = [_laplacian("window", _window_groups, wx=32, wy=4, width=4, rows=1, depth=8)]
 
