@@ -112,6 +112,7 @@ class Job(Struct, frozen=True):
     scratch: dict[str, Buffer] = {}
     min_lanes: int = 0  # the smallest subgroup it is right at; 0 if it uses none
     checks: Checks = "all"
+    pilot: bool = False
     origins: tuple[tuple[int, str], ...] = ()  # the line at which each file starts, and its name
 
     def locate(self, line: int) -> str:

@@ -118,7 +118,8 @@ class Launch:
 
     `constants` join the tuning values in the shader: numbers as `const`, strings as `alias`.
     A template sees both, and `context` too. Without `workgroup`, it and `workgroup_bytes` are
-    read from the shader, which takes longer.
+    read from the shader, which takes longer. `pilot` tries parts of the grid first, to foresee a
+    dispatch that is too long; it does not suit a shader whose workgroups share out all the work.
     """
 
     steps: Dispatch | Copy | Sequence[Dispatch | Copy]
@@ -126,6 +127,7 @@ class Launch:
     workgroup: int | Sequence[int] | None = None
     workgroup_bytes: int = 0
     min_lanes: int = 4
+    pilot: bool = False
     constants: Mapping[str, bool | int | float | str] = field(default_factory=dict)
     context: Mapping[str, Any] = field(default_factory=dict)
     scratch: Mapping[str, Buffer] = field(default_factory=dict)

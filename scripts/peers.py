@@ -85,7 +85,7 @@ def race_benchmark(benchmark: Benchmark, bench: Bench, journal: Journal) -> list
 
 
 def rate_ratio(ours: History, peer: History) -> Ratio:
-    if peer.case.purpose != "ceiling":
+    if peer.adapter.backend == "cuda":
         return time_ratio(peer, ours)
     amounts = ours.case.work.amount / peer.case.work.amount
     return Ratio(amounts * median_seconds(peer) / median_seconds(ours), None)

@@ -14,7 +14,7 @@ _PILOT_DIVISORS = (512, 64, 8)
 
 
 def trial(device: Device, clock: Clock, program: Program, request: Trial) -> Outcome:
-    if request.longest_run is not None:
+    if request.job.pilot and request.longest_run is not None:
         _pilot(device, clock, program, request.longest_run)
     program.reset()
     _run_once(device, program)

@@ -94,6 +94,7 @@ def _launch(
         workgroup=p.workgroup,
         workgroup_bytes=2 * 4 * rows * p.workgroup if posts_rows else 0,
         min_lanes=min_lanes,
+        pilot=p.repeats > 1,
         constants={
             "ROWS": rows,
             "BLOCK": p.block,

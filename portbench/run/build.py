@@ -46,7 +46,7 @@ def build_job(
             for step in _steps(launch)
         )
     min_lanes = max(launch.min_lanes, 1) if wgsl.uses_subgroups(source) else 0
-    return Job(source, steps, dict(launch.scratch), min_lanes, checks, origins)
+    return Job(source, steps, dict(launch.scratch), min_lanes, checks, launch.pilot, origins)
 
 
 def _assemble(
