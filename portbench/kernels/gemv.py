@@ -229,7 +229,7 @@ kernel = Kernel(
                 "workgroup": Tuning(
                     (128, 256, 512, 1024), (256, 512, 1024), "threads in a workgroup"
                 ),
-                "span": Tuning((8, 16, 32, 64, 128), (16, 32, 64, 128), "threads down a column"),
+                "span": Tuning((8, 16, 32, 64, 128), (16, 64, 128), "threads down a column"),
                 "groups": Tuning(
                     (128, 256, 1024, 4096, 16384), (256, 1024, 16384), "workgroups to aim for"
                 ),

@@ -253,13 +253,14 @@ kernel = Kernel(
             _subdomain,
             _shape((128,), (2, 4))
             | _factor("y", 2)
-            | _factor("z", 2)
+            | _factor("z", 2, 4)
             | {
                 "band": Tuning(
                     (16, 32, 64, 128, 256, 512),
-                    (128, 256, 512),
+                    (256, 512),
                     "rows that go through all of z together",
                 ),
+                "prefetch": Tuning((0, 6), doc="planes ahead at which pages are touched"),
                 "ascending": Tuning(_ASCENDING.space, (1,), _ASCENDING.doc),
             },
             "register tiles on a re-indexed grid, which keeps the live planes in cache",

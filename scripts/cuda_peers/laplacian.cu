@@ -41,6 +41,10 @@ extern "C" __global__ void tiled(const Real* __restrict__ u, Real* __restrict__ 
     const unsigned x = (BAND ? blockIdx.x % across : blockIdx.x) * WX + threadIdx.x;
     const unsigned y = (group_y * WY + threadIdx.y) * TY;
     const unsigned z = (BAND ? blockIdx.y : blockIdx.z) * TZ;
+    if (PREFETCH && x < TZ && threadIdx.y == 0) {
+        const unsigned i = grid.index(0, y, z + x + PREFETCH);
+        if (u[i] == f[i]) f[i] = u[i];
+    }
     Real sums[TZ][TY] = {};
 #pragma unroll
     for (int k = -RADIUS; k < TZ + RADIUS; k++)

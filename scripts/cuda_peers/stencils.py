@@ -94,8 +94,9 @@ _DIFFUSION = [
 ]
 _PLAIN = [_laplacian("plain", _plain_groups, wx=wx, wy=wy) for wx, wy in _PLAIN_SHAPES]
 _TILED = [
-    _laplacian("tiled", _tiled_groups, wx=wx, wy=4, ty=2, tz=2, band=band)
-    for wx, band in ((64, 0), (128, 128), (128, 256), (128, 512))
+    _laplacian("tiled", _tiled_groups, wx=64, wy=4, ty=2, tz=2, band=0, prefetch=0),
+    _laplacian("tiled", _tiled_groups, wx=128, wy=4, ty=2, tz=2, band=256, prefetch=0),
+    _laplacian("tiled", _tiled_groups, wx=128, wy=2, ty=2, tz=4, band=256, prefetch=6),
 ]
 _WINDOW = [_laplacian("window", _window_groups, wx=32, wy=4, width=4, rows=1, depth=8)]
 

@@ -13,5 +13,17 @@ fn main(
     let across = groups.x / BAND_GROUPS;
     let group_x = group.x % across;
     let group_y = group.z * BAND_GROUPS + group.x / across;
+    if PREFETCH > 0u && group_x == 0u && local.y == 0u && local.x < TZ {
+        touch(index(0u, group_y * WY * TY, group.y * TZ + local.x + PREFETCH));
+    }
     compute_tile(group_x * WX + local.x, (group_y * WY + local.y) * TY, group.y * TZ);
+}
+
+// A band enters new pages of memory at every plane. On a grid of many gigabytes those miss the TLB,
+// so a few threads touch a border point PREFETCH planes ahead. This changes no value; the store
+// only keeps the compiler from dropping the loads.
+fn touch(i: u32) {
+    if u[i] == f[i] {
+        f[i] = u[i];
+    }
 }
