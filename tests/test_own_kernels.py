@@ -1,5 +1,6 @@
 """A user's declarations and shaders, through the command line and the library."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -164,3 +165,13 @@ print(frame["params.workgroup"].tolist(), (frame["rate"] > 0).all())
         [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.stdout == "[128, 256, 512] True\n", done.stderr
+
+
+def test_the_walk_through_in_the_docs(tmp_path):
+    page = (EXAMPLES.parent / "docs/own-kernels.md").read_text()
+    shader, declaration, grid = re.findall(r"```(?:wgsl|python|text)\n(.*?)```", page, re.DOTALL)
+    (tmp_path / "count.wgsl").write_text(shader)
+    (tmp_path / "count.py").write_text(declaration)
+    assert grid in cli("verify", "count.py", "--emulate-only", cwd=tmp_path).stdout
+    edit(tmp_path / "count.wgsl", "countOneBits(votes.x)", "dot(countOneBits(votes), vec4(1u))")
+    pb.assert_portable(tmp_path / "count.py", adapters="software:16")
