@@ -29,6 +29,7 @@ from portbench.run.ceiling import measure_ceiling
 from portbench.run.discovery import choose_targets
 from portbench.run.journal import Journal
 from portbench.run.plan import plan_candidates, plan_problems
+from portbench.run.problem import Problem
 from portbench.run.race import Entrant, Pace, enter, no_progress, race
 from portbench.run.selection import Options, select
 
@@ -40,6 +41,7 @@ except ImportError as missing:
     sys.exit(f'peers.py needs CuPy ({missing}): pip install ".[cuda]"')
 
 BENCHMARKS = [*transpose.BENCHMARKS, *memory.BENCHMARKS, *stencils.BENCHMARKS]
+_CEILING = Problem(builtin("copy"), {"n": 2**28}, 2**30)
 PACE = Pace(sample_seconds=0.003, samples=2, max_rounds=12, seconds_per_case=0.05)
 
 
@@ -141,7 +143,7 @@ def run_benchmarks(kernels: Sequence[str], out: Path | None) -> bool:
             histories = race_benchmark(benchmark, bench, journal)
             print(results.render(summarize(histories), builtin(benchmark.kernel)), end="\n\n")
             raced.append((benchmark, histories))
-        measure_ceiling(bench, Options(), journal, no_progress)
+        measure_ceiling([_CEILING], bench, Options(), journal, no_progress)
     memory_figures = bandwidth(h for h in journal.histories if h.case.adapter == bench.adapter.key)
     assert memory_figures is not None
     rows = [row for each in raced for row in verdicts(*each, memory_figures.ceiling_copy)]

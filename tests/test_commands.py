@@ -139,6 +139,8 @@ def test_tune_verifies_the_space_and_a_resume_measures_only_the_final_again(tmp_
     cases = [h.case for h in result_file.read([tmp_path / "tune.jsonl"]).histories.values()]
     assert sum(case.purpose == "screen" for case in cases) == 12
     assert {case.attempt for case in cases if case.purpose == "final"} == {0, 1}
+    winner = text[text.index("Winner") :].splitlines()[0]
+    assert winner in cli(*arguments, "--resume", "--budget", "0.1").stdout
 
 
 def test_tune_stops_at_its_budget():

@@ -1,7 +1,8 @@
 import random
+from types import SimpleNamespace
 
 import pytest
-from helpers import SOFTWARE, cli
+from helpers import SOFTWARE, cli, problem_on
 
 from portbench import UsageError, kernels
 from portbench.run.selection import select
@@ -67,6 +68,9 @@ def test_case_and_spaces_do_not_matter():
         (["transpose", "--checks", "some"], "all, bounds, loops, none"),
         (["transpose", "--timeout", "nan"], "--timeout must be"),
         (["transpose", "--seed", "-1"], "--seed must be"),
+        (["transpose", "--variant", ","], "unknown variant"),
+        (["transpose", "--out", "x" * 300], "cannot write"),
+        (["laplacian", "--set", "nx=5"], "too small for the stencil"),
         (["transpose", "--resume"], "needs --out"),
         (["copy", "--peak-bandwidth", "0"], "must be above 0"),
     ],
@@ -75,3 +79,15 @@ def test_bad_input_is_refused_with_the_cause(arguments, message):
     done = cli("run", *arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
+
+
+def test_a_list_that_looks_like_one_number_gets_a_warning(caplog):
+    assert parse_settings(["workgroup=64,128", "n=1,500"])["n"] == ["1", "500"]
+    assert caplog.messages == ["--set n=1,500 is taken as 2 values, not as one number"]
+
+
+def test_a_problem_is_not_charged_for_its_own_buffers(bench, monkeypatch):
+    problem = problem_on(bench, kernels.builtin("copy"), n=2**20)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=2**20))
+    assert problem.excess(bench.adapter) is None
+    assert "host memory" in problem_on(bench, problem.kernel, n=2**20).excess(bench.adapter)

@@ -1,9 +1,11 @@
 import getpass
+import re
 import socket
 
 import pytest
 from helpers import SOFTWARE, cli
 
+import portbench as pb
 from portbench import UsageError, result_file
 from portbench.analysis.summary import summarize
 
@@ -54,9 +56,8 @@ def test_unreadable_files_name_the_line(saved, tmp_path, change, message):
 
 
 def test_a_wrong_verdict_voids_the_times(saved, tmp_path):
-    results = results_of(
-        tmp_path / "wrong", saved.replace('"status":"ok","reason"', '"status":"wrong","reason"')
-    )
+    voided = re.sub(r'("type":"verdict".*)"ok"', r'\1"wrong"', saved)
+    results = results_of(tmp_path / "wrong", voided)
     assert {(result.status, result.seconds, result.rate) for result in results} == {
         ("wrong", None, None)
     }
@@ -86,3 +87,17 @@ def test_resume_after_a_cut_off_line(saved, tmp_path):
     path.write_text(saved[: saved.index('"samples"')])
     assert cli(*RUN, "--out", path, "--resume").returncode == 0
     assert all(history.timed for history in result_file.read([path]).histories.values())
+
+
+def test_cases_of_different_invocations_get_no_paired_interval(tmp_path):
+    options = {"quick": True, "adapters": "software:8", "ceiling": False, "out": tmp_path / "r"}
+    pb.run_kernel("copy", variants="scalar", **options)
+    *_, api = pb.run_kernel("copy", variants="scalar,api", resume=True, **options)
+    assert api.speedup.value > 0 and api.speedup.interval is None
+
+
+def test_resume_retries_a_timeout(tmp_path):
+    options = {"variants": "api", "quick": True, "adapters": "software:8", "out": tmp_path / "r"}
+    assert pb.run_kernel("copy", timeout=1e-6, **options)[0].status == "timeout"
+    assert pb.run_kernel("copy", resume=True, **options)[0].status == "ok"
+    assert pb.load_results(tmp_path / "r")[0].status == "ok"

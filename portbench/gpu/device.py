@@ -16,7 +16,8 @@ from portbench.job import Binding, Checks, Job, Pass, pad_uniforms
 # All rivals get one feature set, since enabling subgroups can change how any pipeline compiles.
 # The feature is `subgroup`: asking for `subgroups` succeeds and enables nothing.
 _FEATURES = {"subgroup", "timestamp-query", "shader-f16", "shader-f64"}
-_CACHED_PIPELINES = 192
+# A software driver's pipelines take megabytes of host memory each, and none is compiled ahead.
+_CACHED_PIPELINES, _CACHED_SOFTWARE_PIPELINES = 192, 40
 _MOST_STAGED_BYTES = 2**24  # writes wait in host memory until the next submit
 
 _USAGE = wgpu.BufferUsage
@@ -49,7 +50,9 @@ class Device:
         self.raw = adapter.request_device_sync(
             required_features=sorted(_FEATURES & adapter.features), required_limits=dict(limits)
         )
-        self._pipeline = functools.lru_cache(_CACHED_PIPELINES)(self._compile)
+        on_cpu = adapter.info["adapter_type"] == "CPU"
+        cached = _CACHED_SOFTWARE_PIPELINES if on_cpu else _CACHED_PIPELINES
+        self._pipeline = functools.lru_cache(cached)(self._compile)
         self._staged_bytes = 0
 
     def buffer(self, nbytes: int) -> wgpu.GPUBuffer:

@@ -51,7 +51,7 @@ def _problem_blocks(rivals: Sequence[Result], kernel: Kernel, show_all: bool) ->
     title = f"{sizes}: {'every configuration' if show_all else 'each variant at its best'}"
     yield f"{title}\n{table(shown, [result.speedup for result in shown], baseline)}"
     if (level := [result for result in rivals if result.level]) and not show_all:
-        title = f"{sizes}: at equal {level[0].level}, the fewest that all can run here"
+        title = f"{sizes}: at equal {level[0].level}, the fewest at which all of these ran"
         yield f"{title}\n{table(level, [result.level_speedup for result in level], baseline)}"
     if prices := _prices(rivals):
         yield f"{sizes}: the price of checks, as time relative to the fewest\n{prices}"

@@ -129,6 +129,8 @@ class Bench:
             )
             return Outcome(status=refusal.status, reason=reason)
         outcome.worker = worker.id
+        if outcome.status == "wrong" and self.adapter.software and "Mesa 22" in self.adapter.driver:
+            outcome.reason = f"{outcome.reason}. Mesa 22 ends loops after 65,535 iterations in all"
         return outcome
 
 

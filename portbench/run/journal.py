@@ -22,7 +22,10 @@ class Journal:
         self._path = path
         self._ledger = result_file.Ledger()
         self._started = False
-        self._continues = path is not None and path.exists()
+        try:
+            self._continues = path is not None and path.exists()
+        except OSError as error:
+            raise UsageError(f"cannot write {path}: {error.strerror}") from None
         if path is not None and self._continues:
             if path.is_dir():
                 raise UsageError(f"{path} is a folder; --out takes the name of a file")
@@ -31,6 +34,8 @@ class Journal:
             self._ledger = result_file.read([path])
         self._run = self._ledger.run or uuid.uuid4().hex[:12]
         self.inherited = [h for h in self._ledger.histories.values() if h.run == self._run]
+        # Rounds of one number are taken to be interleaved, so a resumed run numbers afresh.
+        self.first_round = 1 + max((n for h in self.inherited for n in h.rounds), default=-1)
         self._entered: dict[str, History] = {}
 
     @property

@@ -32,6 +32,12 @@ def plan_problems(
     ]
 
 
+def refuse_misshapen(selection: Selection) -> None:
+    """Lets the kernel object to its sizes before any driver starts, which takes a second or two."""
+    for sizes in selection.size_combinations(2**22):
+        _ = Problem(selection.kernel, sizes, 2**31).buffers
+
+
 def refuse_oversized(selection: Selection, adapters: Sequence[Adapter], options: Options) -> None:
     """A size that fits no adapter is bad input. One that fits some is skipped on the others."""
     excesses = [

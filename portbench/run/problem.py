@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import psutil
@@ -36,6 +36,8 @@ class Problem:
     sizes: Mapping[str, Value]
     max_binding_bytes: int
     seed: int = 0
+    # Read when it is planned. Later on, its own buffers would count against it.
+    host_bytes: int = field(default_factory=lambda: psutil.virtual_memory().available)
 
     def params(self, **tuning: int) -> Params:
         return Params(**self.sizes, **tuning, max_binding_bytes=self.max_binding_bytes)
@@ -89,9 +91,9 @@ class Problem:
             needed = max(buffer.nbytes for buffer in buffers.values())
         else:
             needed = self.footprint + 2 * outputs
-        if needed > (available := psutil.virtual_memory().available):
+        if needed > self.host_bytes:
             return (
                 f"{show_sizes(self.sizes)} needs {needed:,} bytes of host memory; "
-                f"the limit is the {available:,} available"
+                f"the limit is the {self.host_bytes:,} available"
             )
         return None

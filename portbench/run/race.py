@@ -14,13 +14,14 @@ from portbench.run.bench import Bench
 from portbench.run.journal import Journal
 from portbench.run.plan import Candidate
 from portbench.run.problem import Problem, show_sizes
-from portbench.run.selection import DEFAULT_TIMEOUT, Options
+from portbench.run.selection import Options
 
 # Told what is under way, and how much of it is done, from 0 to 1.
 Progress = Callable[[str, float], None]
 
 # Windows resets a GPU after 2 s in one dispatch, and some Linux drivers do too.
 _LONGEST_SAFE_RUN = 1.5
+_RETRIED = ("skipped", "crashed", "timeout")  # on resuming, since their cause may be gone
 _LONG_SAMPLE = 0.008  # one such sample a round is enough
 
 
@@ -57,7 +58,7 @@ def enter(
     journal: Journal,
 ) -> list[Entrant]:
     """Records the cases, and returns those that still have to be measured."""
-    timeout = options.timeout or DEFAULT_TIMEOUT
+    timeout = options.case_timeout
     patient = bench.adapter.software or options.timeout is not None
     longest_run = None if patient else _LONGEST_SAFE_RUN
 
@@ -71,6 +72,8 @@ def enter(
     entrants, jobs = [], []
     for candidate in candidates:
         history = journal.enter(candidate.case)
+        if history.status in _RETRIED and candidate.job:
+            history.verdict = None
         if history.verdict is None and candidate.job is None:
             journal.add(Verdict(history.case.id, "skipped", candidate.skip_reason))
         if history.verdict is None and candidate.job:
@@ -104,7 +107,7 @@ def race(
         progress(f"{title}: verifying", position / len(entrants) / 2)
         qualify(entrant, journal, pace)
 
-    first = 1 + max((n for entrant in entrants for n in entrant.history.rounds), default=-1)
+    first = journal.first_round
     started = time.monotonic()
     budget = pace.seconds_per_case * len(entrants)
     for number in range(first, first + pace.max_rounds):

@@ -17,7 +17,6 @@ from portbench.run.shader_file import variant_from_file
 from portbench.run.values import normal_name, parse_integers, split_list
 
 MAX_SIZE_COMBINATIONS = 10_000
-DEFAULT_TIMEOUT = 60.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,10 +27,15 @@ class Options:
     checks: Sequence[Checks] = ("all",)
     quick: bool = False
     seed: int = 0
-    timeout: float | None = None
+    timeout: float | None = None  # as the user gave it
+    default_timeout: float = 60.0
     download: bool = True
     ceiling: bool = True  # also measures copies, to hold memory-bound results against
     limits: Mapping[str, int] = field(default_factory=dict)  # opens devices with these, if lower
+
+    @property
+    def case_timeout(self) -> float:
+        return self.timeout or self.default_timeout
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**63:
@@ -122,7 +126,7 @@ def select(
     variant_names: Iterable[str] = (),
     params: Mapping[str, Iterable[object]] | None = None,
 ) -> Selection:
-    variants, rivals = _variants(kernel, variant_names)
+    variants, rivals = _variants(kernel, list(variant_names))
     tuning_names = [name for variant in variants for name in variant.tuning]
     names = {normal_name(name): name for name in [*kernel.sizes, *tuning_names]}
     sizes, tuning = {}, {}
@@ -138,10 +142,12 @@ def select(
     return Selection(kernel, variants, sizes, tuning, rivals=rivals)
 
 
-def _variants(kernel: Kernel, given: Iterable[str]) -> tuple[list[Variant], list[Variant]]:
+def _variants(kernel: Kernel, given: Sequence[str]) -> tuple[list[Variant], list[Variant]]:
     """Those asked for and, if all are files, their rivals: the baseline and their models."""
     # A file's name can hold a comma.
     names = [n for text in given for n in ([text] if _is_shader_file(text) else split_list([text]))]
+    if given and not names:
+        raise unknown("variant", "", (variant.name for variant in kernel.variants))
     paths = [Path(name).expanduser() for name in names if name.lower().endswith(".wgsl")]
     files = [variant_from_file(kernel, path) for path in dict.fromkeys(paths)]
     if len({variant.name for variant, _ in files}) < len(files):

@@ -8,7 +8,7 @@ from portbench.run.bench import Bench
 from portbench.run.ceiling import measure_ceiling
 from portbench.run.discovery import Machine, limited
 from portbench.run.journal import Journal
-from portbench.run.plan import plan_candidates, plan_problems, refuse_oversized
+from portbench.run.plan import plan_candidates, plan_problems, refuse_misshapen, refuse_oversized
 from portbench.run.race import Progress, contest, no_progress
 from portbench.run.selection import Options, Selection
 
@@ -20,6 +20,7 @@ def benches(
 
     Close the generator to be sure that the last worker stops.
     """
+    refuse_misshapen(selection)
     with Machine(options.download) as machine:
         listed = machine.choose(options.adapters)
         targets = [limited(target, options) for target in listed]
@@ -39,8 +40,11 @@ def run_selection(
     selection = selection.with_rivals()
     with closing(benches(selection, options, journal)) as opened:
         for bench, _ in opened:
+            timed = []
             for problem in plan_problems(selection, bench.adapter, options):
                 candidates = plan_candidates(selection, problem, bench.adapter, options.checks)
                 contest(candidates, bench, problem, options, journal, progress)
+                if any(journal.enter(candidate.case).timed for candidate in candidates):
+                    timed.append(problem)
             if options.ceiling:
-                measure_ceiling(bench, options, journal, progress)
+                measure_ceiling(timed, bench, options, journal, progress)

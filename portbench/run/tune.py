@@ -5,6 +5,7 @@ afresh, so that the luck of that one timing does not pick the winner.
 """
 
 import contextlib
+import dataclasses
 import logging
 import random
 import time
@@ -16,6 +17,7 @@ from portbench.kernel import Variant
 from portbench.records import History, Purpose, Verdict
 from portbench.run.bench import Bench, OutOfTime
 from portbench.run.build import exceeded_limit, plan_launch
+from portbench.run.ceiling import measure_ceiling
 from portbench.run.journal import Journal
 from portbench.run.plan import Candidate, plan_candidate, plan_problems
 from portbench.run.problem import Problem, show_sizes
@@ -28,6 +30,8 @@ _LEADERS_PER_VARIANT = 3
 _PENALTY_PER_STEP = 0.03  # how much slower a candidate is guessed to be, per parameter changed
 _SCREEN_PACE = Pace(samples=1)
 _START_AND_EXIT_SECONDS = 1.0
+_LEAST_TIMEOUT = 8.0
+_LEAST_FOR_CEILING = 15.0  # seconds of budget
 _MOST_FOR_FINAL = 0.4  # of the time that the search has
 
 log = logging.getLogger(__name__)
@@ -58,6 +62,10 @@ def tune_selection(
         raise UsageError("`tune` takes one --checks setting; compare settings with `run`")
     end = time.monotonic() + budget - min(_START_AND_EXIT_SECONDS, budget / 4)
 
+    # A hang has to end well within the budget, or it could not be told from the budget's own end.
+    patience = min(max(budget / 4, _LEAST_TIMEOUT), options.default_timeout)
+    options = dataclasses.replace(options, default_timeout=patience)
+
     def share_until(deadline: float, parts: int) -> float:
         return time.monotonic() + (deadline - time.monotonic()) / parts
 
@@ -65,10 +73,14 @@ def tune_selection(
         for bench, adapters_left in opened:
             adapter_end = share_until(end, adapters_left)
             problems = plan_problems(selection, bench.adapter, options, first_defaults=True)
+            if options.ceiling and adapter_end - time.monotonic() > _LEAST_FOR_CEILING:
+                measure_ceiling(problems, bench, options, journal, progress, may_sweep=False)
             for done, problem in enumerate(problems):
                 deadline = share_until(adapter_end, len(problems) - done)
                 _Search(selection, problem, bench, options, journal, progress).run(deadline)
-    if not any(history.verdict for history in journal.histories):
+            if time.monotonic() > end:
+                break
+    if not any(h.verdict and h.case.purpose != "ceiling" for h in journal.histories):
         raise UnavailableError(f"a budget of {budget:g} s ended before any candidate was measured")
 
 
@@ -89,12 +101,27 @@ class _Search:
             self._screen(points, deadline)
         if untried := sum(point.history is None for point in points):
             log.warning(
-                "the budget left %d of %d candidates untried; --out and --resume go on from here",
+                "%s on %s: the budget left %d of %d candidates untried; --resume goes on from here",
+                show_sizes(self.problem.sizes),
+                self.bench.adapter.name,
                 untried,
                 len(points),
             )
         with contextlib.suppress(OutOfTime):
             self._final(_finalists(points), deadline)
+        if not self._finals(self.journal.histories):
+            for history in self._finals(self.journal.inherited):
+                self.journal.enter(history.case)
+
+    def _finals(self, histories: list[History]) -> list[History]:
+        """The latest final of this problem that got as far as a time."""
+        wanted = ("final", self.bench.adapter.key, self.problem.kernel.name, self.problem.sizes)
+        finals = [
+            h
+            for h in histories
+            if h.timed and (h.case.purpose, h.case.adapter, h.case.kernel, h.case.sizes) == wanted
+        ]
+        return [h for h in finals if h.case.attempt == max(f.case.attempt for f in finals)]
 
     def _recall(self, points: list[_Point]) -> None:
         """Takes over what the run that is being resumed has screened."""

@@ -20,7 +20,7 @@ from portbench.run.journal import Journal
 from portbench.run.plan import Candidate, plan_candidate
 from portbench.run.problem import Problem, show_sizes
 from portbench.run.race import Progress, no_progress
-from portbench.run.selection import DEFAULT_TIMEOUT, Options, Selection
+from portbench.run.selection import Options, Selection
 from portbench.run.session import benches
 
 EMULATED_SIZES = (4, 8, 16, 32, 64, 128)
@@ -111,7 +111,7 @@ def _verify_on(
     def trial(problem: Problem, job: Job) -> Outcome:
         return bench.run(problem, protocol.Trial(job, None), timeout)
 
-    timeout = options.timeout or DEFAULT_TIMEOUT
+    timeout = options.case_timeout
     for problem in _problems(selection, bench.adapter, options):
         candidates = list(_candidates(selection, problem, bench.adapter, options))
         bench.precompile([candidate.job for candidate in candidates if candidate.job], timeout)

@@ -48,6 +48,7 @@ class Worker:
             stderr=self._stderr,
             env={**os.environ, **driver.environment, **_python_environment()},
             pipesize=2**20,
+            start_new_session=True,  # keeps a terminal's Ctrl-C from it while it starts
         )
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
