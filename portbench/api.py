@@ -98,7 +98,7 @@ def assert_portable(
     )
     cells = {(result.variant, result.adapter) for result in results if result.emulated}
     proven = {(result.variant, result.adapter) for result in results if result.status == "ok"}
-    if cells - proven or any(result.status in FAILURES for result in results):
+    if cells - proven or any(result.status in FAILURES or result.unjudged for result in results):
         raise AssertionError(f"not shown to be portable\n\n{render(results)}")
 
 

@@ -93,8 +93,8 @@ class Expected:
 class Dispatch:
     """One pass. A variable gets the buffer of its own name, unless `bind` names another.
 
-    `uniforms` are the fields of the uniform struct in order: an int is a u32 (i32 if negative),
-    a float an f32, and a numpy scalar keeps its type.
+    `uniforms` are the fields of the uniform struct in order. If the launch states `workgroup`,
+    the shader is not read: an int is then a u32, a float an f32, and a numpy scalar keeps its type.
     """
 
     groups: int | Sequence[int]

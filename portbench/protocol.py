@@ -80,6 +80,7 @@ class Outcome(Struct, kw_only=True):
     iterations: int = 1
     samples: tuple[float, ...] = ()
     assumes_linear_lanes: bool = False
+    unjudged: bool = False
     worker: str = ""  # filled in by the parent
 
 

@@ -36,6 +36,7 @@ class Result(Struct, kw_only=True):
     subgroup_size_source: str | None = None  # "pipeline", "probe" or "emulator"
     emulated: bool = False
     assumes_linear_lanes: bool = False  # wrong only if lanes do not follow the invocation index
+    unjudged: bool = False  # skipped for a limit of the emulator, so it may be wrong
     seconds: float | None = None
     interval: Interval | None = None
     rate: float | None = None

@@ -147,6 +147,7 @@ def without_comments(wgsl: str) -> str:
     return "".join(pieces) + wgsl[start:]
 
 
+@functools.lru_cache(maxsize=8)
 def resources(wgsl: str) -> list[Binding]:
     """Each uniform and storage variable, bound to the buffer of its own name."""
     found = []

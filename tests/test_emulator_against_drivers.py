@@ -10,6 +10,7 @@ from helpers import check, problem_on
 from test_families import VARIANTS, runnable
 
 import portbench as pb
+from portbench.emulate.dispatch import Driver
 from portbench.emulate.judge import Emulator
 from portbench.job import NUMPY_TYPES, POISON
 from portbench.run.plan import plan_candidate
@@ -18,7 +19,7 @@ from portbench.run.plan import plan_candidate
 def assert_same_output(bench, problem, variant, tuning, tolerance=None):
     job = plan_candidate(problem, variant, tuning, bench.adapter).job
     emulator = Emulator(problem.buffers, problem.pieces())
-    memory, _ = emulator.run(job, bench.adapter.subgroups.size)
+    memory, _ = emulator.run(job, Driver(bench.adapter.subgroups.size))
 
     def data(p, rng):
         items = list(problem.kernel.data(p, rng))

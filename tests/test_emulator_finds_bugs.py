@@ -79,6 +79,26 @@ BUGS = {
         SIZES,
         "no barrier after others' updates",
     ),
+    "a counter cleared while read": (
+        CLEAR + BARRIER + COUNT + BARRIER + "_ = atomicLoad(&count);" + REPORT + CLEAR,
+        SIZES,
+        "writes what another read",
+    ),
+    "a flag taken to start clear": (
+        "if few[0] == 1u { return; }" + BALLOT.replace("MASK", "vec4(~0u)"),
+        SIZES,
+        "reads `few` before writing it",
+    ),
+    "an unsuffixed mask": (
+        BALLOT.replace("MASK", "vec4(u32((1 << size) - 1))"),
+        {32, 64, 128},
+        "expected",
+    ),
+    "a guard by select": (
+        "_ = select(0u, src[thread + 1u], thread < 127u);",
+        SIZES,
+        "select evaluates both",
+    ),
     "an inactive lane": (
         "if lane % 2u == 0u { atomicAdd(&dst[0], odd + subgroupShuffleXor(odd, 1u)); }",
         SIZES,
@@ -97,6 +117,9 @@ REPAIRS = [
     "if subgroupElect() { atomicAdd(&dst[0], total); }",
     "loop { let old = atomicLoad(&dst[0]);"
     "if atomicCompareExchangeWeak(&dst[0], old, old + odd).exchanged { break; } }",
+    "few[0] = 1u; atomicAdd(&dst[0], odd * few[0]);",
+    "const FAR = 40u; atomicAdd(&dst[0], odd * ((1 << FAR) >> FAR));",
+    "atomicAdd(&dst[0], odd); } @vertex fn draw(@builtin(vertex_index) i: u32) {",
 ]
 
 

@@ -94,7 +94,7 @@ def test_too_much_workgroup_memory_is_skipped(histogram):
         ("minlength=16", "minlength=17", "more than its 16 elements"),
         ("return pb.Launch(pb.Dispatch", "return (pb.Dispatch", "must return a Launch"),
         ("pb.ceil_div(p.n, p.workgroup)", "p.n / p.workgroup", "histogram.py:17: TypeError"),
-        (", uniforms=[p.n]", "", "the uniform `n`, but the Dispatch gives none"),
+        (", uniforms=[p.n]", "", "the uniform `n` has 1 numbers, but the Dispatch gives 0"),
         ('"values"', '"numbers"', "the shader binds `values`"),
         ("kernel = pb.Kernel(", "dict(", "must set `kernel = "),
         ("    data=data,\n", "", "missing 1 required keyword-only argument: 'data'"),
@@ -175,3 +175,18 @@ def test_the_walk_through_in_the_docs(tmp_path):
     assert grid in cli("verify", "count.py", "--emulate-only", cwd=tmp_path).stdout
     edit(tmp_path / "count.wgsl", "countOneBits(votes.x)", "dot(countOneBits(votes), vec4(1u))")
     pb.assert_portable(tmp_path / "count.py", adapters="software:16")
+
+
+def test_uniforms_are_laid_out_as_the_shader_declares_them(histogram):
+    struct = "struct U { scale: f32, pair: vec2u }\n@group(0) @binding(0) var<uniform> u: U;"
+    edit(histogram / "ballots.wgsl", "@group(0) @binding(0) var<uniform> n: u32;", struct)
+    edit(histogram / "ballots.wgsl", "let value", "let n = u.pair.y / u32(u.scale); let value")
+    edit(histogram / "histogram.py", "uniforms=[p.n]", "uniforms=[2, (7, 2 * p.n)]")
+    assert ballots(histogram).status == "ok"
+
+
+def test_a_kernel_judged_only_at_its_least_size_is_not_portable(histogram, monkeypatch):
+    monkeypatch.setattr("portbench.emulate.statements.MAX_STEPS", 2000)
+    edit(histogram / "ballots.wgsl", "let value", "while n > 1u {} let value")
+    with pytest.raises(AssertionError, match="UNJUDGED"):
+        pb.assert_portable(histogram / "histogram.py", emulate_only=True, quick=True)

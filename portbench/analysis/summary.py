@@ -78,6 +78,7 @@ def result_of(history: History) -> Result:
         reason=history.verdict.reason if history.verdict else None,
         emulated=adapter.backend == EMULATOR,
         assumes_linear_lanes=bool(history.verdict and history.verdict.assumes_linear_lanes),
+        unjudged=bool(history.verdict and history.verdict.unjudged),
         unit="GB/s" if case.work.unit == "bytes" else f"{case.work.unit}/s",
         shader=case.shader,
         exceeds_default_limits=case.exceeds_default_limits,

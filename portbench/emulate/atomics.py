@@ -43,6 +43,9 @@ def _accumulate(change: Callable[[int, int], int], place: Reference, operand: Va
     if isinstance(memory := place.memory, WorkgroupMemory):
         memory.check_read(_addresses(place))  # as when a counter is cleared and used at once
         memory.updaters.update(_pairs(place))
+        memory.counters[_addresses(place)] = True
+        if not memory.written[_addresses(place)].all():
+            memory.suspect_dirt()
     return _apply(change, place, operand)
 
 
@@ -59,6 +62,7 @@ def _load(place: Reference) -> Value:
     """Until a barrier, a lane need not see what others have added. Here it does not."""
     type, found = _apply(lambda old: old, place)
     if isinstance(memory := place.memory, WorkgroupMemory):
+        memory.note_read(_addresses(place))
         for lane, address in _pairs(place):
             settled = memory.settled[address].view(found.dtype)
             if (lane, address) not in memory.updaters and found[lane] != settled:
@@ -69,8 +73,11 @@ def _load(place: Reference) -> Value:
 
 def _store(place: Reference, operand: Value) -> None:
     _publish(lambda old, new: new, place, operand)
-    if isinstance(place.memory, WorkgroupMemory):
-        place.memory.note_write(_addresses(place))
+    if isinstance(memory := place.memory, WorkgroupMemory):
+        # Setting a flag that others poll is fine. Clearing a counter that they are reading is not.
+        addresses = _addresses(place)
+        memory.check_unread(addresses, memory.counters[addresses])
+        memory.note_write(addresses)
 
 
 def _compare_exchange(place: Reference, expected: Value, new: Value) -> Value:

@@ -11,7 +11,7 @@ from portbench import wgsl
 from portbench.emulate import types
 from portbench.emulate.expressions import Evaluator
 from portbench.emulate.faults import Stop, Unsupported
-from portbench.emulate.lanes import Lanes
+from portbench.emulate.lanes import DIRT, Lanes
 from portbench.emulate.module import Module, load_module
 from portbench.emulate.parse import Node, attributes
 from portbench.emulate.statements import Interpreter, Steps
@@ -27,32 +27,58 @@ class Needs(NamedTuple):
     workgroup_bytes: int
 
 
+class Driver(NamedTuple):
+    """The choices that WGSL leaves to a driver."""
+
+    subgroup_size: int
+    permuted: bool = False
+    dirt: int = DIRT[0]
+
+
 def needs(source: str, entry: str) -> Needs:
-    module, lanes = load_module(source), Lanes()
-    function = _entry_point(module, entry)
-    lanes.line = function.meta.line
-    evaluator = Evaluator(module, lanes, {})
-    with _blaming_the_emulator(lanes):
+    with _inspecting(source, entry) as evaluator:
+        function = evaluator.module.declarations[entry]
         extents = map(evaluator.integer, attributes(function.children[0])["workgroup_size"])
-        used = (module.declarations[name] for name in module.reachable(entry))
-        words = sum(
-            types.size(evaluator.evaluate(node.children[2]))
-            for node in used
-            if node.data == "var" and node.children[0].children[0].children[0] == "workgroup"
-        )
+        words = sum(map(types.size, _variables(evaluator, entry, "workgroup").values()))
         return Needs((*extents, 1, 1)[:3], 4 * words)
+
+
+def uniform_layouts(source: str, entry: str) -> dict[str, list[tuple[int, str]]]:
+    """For each uniform that the entry point uses, the byte offset and type of each scalar."""
+    with _inspecting(source, entry) as evaluator:
+        return {
+            name: [(4 * word, scalar) for word, scalar in types.scalars(evaluator.bounded(type))]
+            for name, type in _variables(evaluator, entry, "uniform").items()
+        }
+
+
+def _variables(evaluator: Evaluator, entry: str, space: str) -> dict[str, types.Type]:
+    used = {name: evaluator.module.declarations[name] for name in evaluator.module.reachable(entry)}
+    return {
+        name: evaluator.evaluate(node.children[2])
+        for name, node in used.items()
+        if node.data == "var" and node.children[0].children[0].children[0] == space
+    }
+
+
+@contextlib.contextmanager
+def _inspecting(source: str, entry: str) -> Iterator[Evaluator]:
+    module, lanes = load_module(source), Lanes()
+    lanes.line = _entry_point(module, entry).meta.line
+    with _blaming_the_emulator(lanes):
+        yield Evaluator(module, lanes, {})
 
 
 def run_pass(
     source: str,
     step: Pass,
     buffers: Mapping[str, Data],
-    subgroup_size: int,
-    permuted: bool,
+    driver: Driver,
     steps: Steps,
 ) -> dict[str, int]:
     """Changes the buffers in place. Returns what looked suspicious, with its line."""
     module = load_module(source)
+    module.refuse_the_unknown(step.entry)
     workgroup, workgroup_bytes = needs(source, step.entry)
     uniforms = np.frombuffer(pad_uniforms(step.uniforms), np.uint32)
     bound = {
@@ -62,16 +88,14 @@ def run_pass(
     batch = max(
         1,
         min(
-            _LANES_PER_BATCH // max(math.prod(workgroup), subgroup_size),
+            _LANES_PER_BATCH // max(math.prod(workgroup), driver.subgroup_size),
             4 * _WORKGROUP_WORDS_PER_BATCH // max(workgroup_bytes, 1),
         ),
     )
     groups = range(math.prod(step.groups))
     suspicions: dict[str, int] = {}
     for first in groups[::batch]:
-        lanes = Lanes(
-            groups[first : first + batch], step.groups, workgroup, subgroup_size, permuted
-        )
+        lanes = Lanes(groups[first : first + batch], step.groups, workgroup, *driver)
         with _blaming_the_emulator(lanes):
             Interpreter(module, lanes, bound, steps).run_entry(module.declarations[step.entry])
         suspicions = lanes.suspicions | suspicions

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from portbench.emulate.types import Array, Numeric, Struct, Type
 from portbench.emulate.values import Data, Value, coerce, concrete, numeric
 
 MAX_VARIABLE_WORDS = 2**14
+_BOTH_ARMS = "; select evaluates both of its arms, so clamp the index with min"
 _SUFFIXES = {"i": "i32", "u": "u32", "f": "f32", "lf": "f64"}
 
 
@@ -27,6 +28,10 @@ class Pointer:
 
     def __init__(self, target: Reference) -> None:
         self.target = target
+
+
+class Constant(NamedTuple):
+    value: Value
 
 
 @functools.lru_cache(maxsize=4096)
@@ -47,10 +52,12 @@ class Evaluator:
         self.module, self.lanes, self._buffers = module, lanes, buffers
         self.scope: dict[str, Any] = {}
         self._globals: dict[str, Any] = {
-            "true": numeric("bool", np.array([True])),
-            "false": numeric("bool", np.array([False])),
+            "true": Constant(numeric("bool", np.array([True]))),
+            "false": Constant(numeric("bool", np.array([False]))),
         }
         self._workgroup_memories: list[WorkgroupMemory] = []
+        self._runtime_reads = 0
+        self._selecting = False
         self._rules: dict[str, Callable[..., Any]] = {
             "number": lambda token: _literal(str(token)),
             "name": self._name,
@@ -58,7 +65,7 @@ class Evaluator:
             "index": self._index,
             "member": self._member,
             "prefix": self._prefix,
-            "binary": lambda a, op, b: operators.binary(op, self.value(a), self.value(b)),
+            "binary": self._binary,
             "logical": self._logical,
         }
 
@@ -77,7 +84,7 @@ class Evaluator:
         """The value of a declaration, which may lack its type or its initialiser."""
         if initialiser is None:
             assert type is not None
-            return values.zero(self._bounded(self.evaluate(type)))
+            return values.zero(self.bounded(self.evaluate(type)))
         value = self.value(initialiser)
         return (
             value
@@ -93,12 +100,19 @@ class Evaluator:
         raise Unsupported("a call of a function outside any function")
 
     @staticmethod
-    def _bounded(type: Type) -> Type:
+    def bounded(type: Type) -> Type:
         if types.size(type) > MAX_VARIABLE_WORDS:
             raise Unsupported(f"a variable of more than {4 * MAX_VARIABLE_WORDS:,} bytes")
         return type
 
     def _name(self, name: str, template: Node | None) -> Any:
+        found = self._look_up(name, template)
+        if isinstance(found, Constant):
+            return found.value
+        self._runtime_reads += isinstance(found, Value | Reference | Pointer)
+        return found
+
+    def _look_up(self, name: str, template: Node | None) -> Any:
         if name in self.scope:
             return self.scope[name]
         if name not in self._globals:
@@ -112,7 +126,7 @@ class Evaluator:
     def _declare(self, node: Node) -> Any:
         match str(node.data), node.children:
             case "constant", [_, type, initialiser]:
-                return self.initial(type, initialiser)
+                return Constant(self.initial(type, initialiser))
             case "override", [_, name, type, initialiser]:
                 if initialiser is None:
                     raise Unsupported(f"the override `{name}`, which has no value", node.meta.line)
@@ -138,7 +152,7 @@ class Evaluator:
 
     def _shared_variable(self, space: str, name: str, type: Type) -> Reference:
         if space == "workgroup":
-            memory = WorkgroupMemory(name, self.lanes, types.size(self._bounded(type)))
+            memory = WorkgroupMemory(name, self.lanes, types.size(self.bounded(type)))
             self._workgroup_memories.append(memory)
             return Reference(memory, type)
         words = self._buffers[name]
@@ -165,9 +179,12 @@ class Evaluator:
 
     def _call(self, callee: Node, *argument_nodes: Node) -> Any:
         name, template = callee.children
+        outer, self._selecting = self._selecting, name == "select"
         arguments = [self.value(node) for node in argument_nodes]
+        self._selecting = outer
         if declaration := self.module.declarations.get(name):
             if declaration.data == "function":
+                self._runtime_reads += 1
                 return self.call_function(declaration, arguments)
         elif name in BUILTINS:
             return BUILTINS[name](*arguments)
@@ -228,7 +245,10 @@ class Evaluator:
         indices = self.lanes.spread(index.data.astype(np.int64))
         outside = (indices < 0) | (indices >= count)
         if (offending := indices[outside & self.lanes.active]).size:
-            raise Fault(f"index {offending[0]} is out of range for {name}, of {count} elements")
+            raise Fault(
+                f"index {offending[0]} is out of range for {name}, of {count} elements"
+                + _BOTH_ARMS * self._selecting
+            )
         return np.where(outside, 0, indices)
 
     def _member(self, base_node: Node, name: str) -> Any:
@@ -243,6 +263,13 @@ class Evaluator:
         component, _ = types.elements(base.type)
         offset = values.component_indices(name)[0] * types.size(component)
         return Reference(base.memory, component, base.offset + offset)
+
+    def _binary(self, left_node: Node, operator: str, right_node: Node) -> Value:
+        left, reads = self.value(left_node), self._runtime_reads
+        right = self.value(right_node)
+        if operator in ("<<", ">>") and self._runtime_reads != reads:
+            left = concrete(left)  # only a constant expression can stay abstract
+        return operators.binary(operator, left, right)
 
     def _prefix(self, operator: str, operand: Node) -> Any:
         if operator == "&":

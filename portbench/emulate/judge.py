@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from portbench.emulate.dispatch import run_pass
+from portbench.emulate.dispatch import Driver, run_pass
 from portbench.emulate.faults import Fault, Stop, Unsupported
+from portbench.emulate.lanes import DIRT
 from portbench.emulate.statements import Steps
 from portbench.emulate.values import Data
 from portbench.job import NUMPY_TYPES, SUBGROUP_REPORT, Buffer, Copy, Job
@@ -26,9 +27,7 @@ class Emulator:
                 self._parts[name, part] = np.empty(buffers[name].padded_count, values.dtype)
             self._parts[name, part][offset : offset + values.size] = values
 
-    def run(
-        self, job: Job, subgroup_size: int, permuted: bool = False
-    ) -> tuple[dict[str, Data], dict[str, int]]:
+    def run(self, job: Job, driver: Driver) -> tuple[dict[str, Data], dict[str, int]]:
         """Returns each buffer's final words, and what looked suspicious. Raises Stop."""
         specs = {**self._buffers, **job.scratch}
         memory = {name: self._start(name, spec).view(np.uint32) for name, spec in specs.items()}
@@ -39,7 +38,7 @@ class Emulator:
             if isinstance(step, Copy):
                 memory[step.target][: step.nbytes // 4] = memory[step.source][: step.nbytes // 4]
             else:
-                suspicions |= run_pass(job.wgsl, step, memory, subgroup_size, permuted, steps)
+                suspicions |= run_pass(job.wgsl, step, memory, driver, steps)
         return memory, suspicions
 
     def _start(self, name: str, spec: Buffer) -> Data:
@@ -52,25 +51,29 @@ class Emulator:
 
     def judge(self, job: Job, subgroup_size: int, permuted: bool = False) -> Outcome:
         try:
-            memory, suspicions = self.run(job, subgroup_size, permuted)
+            for dirt in DIRT:
+                memory, suspicions = self.run(job, Driver(subgroup_size, permuted, dirt))
+                if difference := self._difference(memory):
+                    hints = [f"{job.locate(line)} {what}" for what, line in suspicions.items()]
+                    return Outcome(status="wrong", reason=". ".join([difference, *hints]))
+                if not suspicions:  # nothing undefined was read, so other dirt changes nothing
+                    break
         except Unsupported as stop:
-            return Outcome(
-                status="skipped", reason=f"{_place(job, stop)}the emulator cannot run {stop}"
-            )
+            reason = f"{_place(job, stop)}the emulator cannot run {stop}"
+            return Outcome(status="skipped", reason=reason, unjudged=True)
         except Fault as fault:
             other = f" at {job.locate(fault.other_line)}" if fault.other_line else ""
             return Outcome(status="wrong", reason=f"{_place(job, fault)}{fault}{other}")
-        for name, spec in self._buffers.items():
-            if not spec.checked:
-                continue
-            low = self._parts[name, "low"]
-            actual = memory[name].view(NUMPY_TYPES[spec.dtype])
-            if found := mismatch(actual, low, self._parts.get((name, "high"), low)):
-                hints = [f"{job.locate(line)} {what}" for what, line in suspicions.items()]
-                return Outcome(
-                    status="wrong", reason=". ".join([found.describe(name, spec), *hints])
-                )
         return Outcome()
+
+    def _difference(self, memory: Mapping[str, Data]) -> str | None:
+        for name, spec in self._buffers.items():
+            if spec.checked:
+                low = self._parts[name, "low"]
+                actual = memory[name].view(NUMPY_TYPES[spec.dtype])
+                if found := mismatch(actual, low, self._parts.get((name, "high"), low)):
+                    return found.describe(name, spec)
+        return None
 
 
 def _place(job: Job, stop: Stop) -> str:

@@ -7,6 +7,10 @@ import numpy as np
 from portbench.emulate.types import round_up
 from portbench.emulate.values import Data, Value, numeric
 
+# What undefined words hold. A NaN or a large integer first; then values that `min`, `max` and tests
+# of a flag would not let slip: 1, and the most negative f32.
+DIRT = (0x7FF8BAD0, 1, 0xFF7FFFFF)
+
 
 class Lanes:
     """A batch of workgroups. Each is laid out subgroup by subgroup, and padded to a whole one."""
@@ -18,9 +22,10 @@ class Lanes:
         workgroup: Sequence[int] = (1, 1, 1),
         subgroup_size: int = 1,
         permuted: bool = False,
+        dirt: int = DIRT[0],
     ) -> None:
         self._groups, self._grid, self._workgroup = groups, grid, workgroup
-        self._permuted = permuted
+        self._permuted, self.dirt = permuted, dirt
         self.subgroup_size = subgroup_size
         self.invocations = int(np.prod(workgroup))
         self.per_group = round_up(self.invocations, subgroup_size)

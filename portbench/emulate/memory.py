@@ -9,7 +9,6 @@ from portbench.emulate.faults import Fault
 from portbench.emulate.lanes import Lanes
 from portbench.emulate.types import Type
 from portbench.emulate.values import Data, Value, coerce, decode, encode
-from portbench.job import POISON
 
 Offset = int | Data
 
@@ -64,7 +63,7 @@ class WorkgroupMemory(Memory):
     """Starts dirty, and remembers who touched each word since the last barrier."""
 
     def __init__(self, name: str, lanes: Lanes, length: int) -> None:
-        super().__init__(name, lanes, np.full(lanes.group_count * length, POISON, np.uint32))
+        super().__init__(name, lanes, np.full(lanes.group_count * length, lanes.dirt, np.uint32))
         self.length = length
         self._base = lanes.group * length
         self.written = np.zeros(len(self.words), bool)
@@ -73,6 +72,7 @@ class WorkgroupMemory(Memory):
         )
         # What a lane may still see of an atomic that others have changed, and who changed which.
         self.settled = self.words.copy()
+        self.counters = np.zeros(len(self.words), bool)
         self.updaters: set[tuple[int, int]] = set()
 
     def synchronise(self, groups: Data) -> None:
@@ -84,26 +84,38 @@ class WorkgroupMemory(Memory):
     def load(self, offset: Offset, type: Type) -> Data:
         sources = self.addresses(offset, types.occupied(type))[self.lanes.active]
         self.check_read(sources)
+        self.note_read(sources)
+        return super().load(offset, type)
+
+    def note_read(self, sources: Data) -> None:
+        if not self.written[sources].all():
+            self.suspect_dirt()
         actors, earlier = self._actors(), self._reader[sources]
         self._reader[sources], self._read_line[sources] = actors, self.lanes.line
         shared = (self._reader[sources] != actors) | ((earlier != _NOBODY) & (earlier != actors))
         self._reader[sources[shared]] = _SEVERAL
-        return super().load(offset, type)
 
     def check_read(self, sources: Data) -> None:
         self._check("reads", sources, "wrote", self.writer, self._write_line)
-        if not self.written[sources].all():
-            self.lanes.suspect(f"reads `{self.name}` before writing it; drivers may not zero it")
+
+    def check_unread(self, targets: Data, only: Data | bool = True) -> None:
+        self._check("writes", targets, "read", self._reader, self._read_line, only)
+
+    def suspect_dirt(self) -> None:
+        self.lanes.suspect(f"reads `{self.name}` before writing it; drivers may not zero it")
 
     def _write(self, targets: Data, words: Data) -> None:
         # Writing the value that another lane wrote is harmless, and common.
         differs = self.words[targets] != words
         self._check("writes", targets, "wrote", self.writer, self._write_line, differs)
-        self._check("writes", targets, "read", self._reader, self._read_line)
+        self.check_unread(targets)
         self.words[targets] = words
         if (self.words[targets] != words).any():
             raise Fault(f"race on `{self.name}`: invocations write different values to one place")
         self.note_write(targets)
+        # Where every invocation of a workgroup wrote the value, each reads back its own write.
+        places, writers = np.unique(targets, return_counts=True)
+        self.writer[places[writers == self.lanes.invocations]] = _NOBODY
 
     def note_write(self, targets: Data) -> None:
         self.writer[targets], self._write_line[targets] = self._actors(), self.lanes.line

@@ -33,11 +33,13 @@ class Module:
                 self.declarations[node.children[1].children[1]] = node.children[1]
             elif node.data in _NAME_AT:
                 self.declarations[node.children[_NAME_AT[node.data]]] = node
-        self._refuse_the_unknown(tree)
+        self._uses = {name: _names_in(node) for name, node in self.declarations.items()}
 
-    def _refuse_the_unknown(self, tree: Node) -> None:
-        """Looks at code that never runs too, so that no shader passes on a part of itself."""
-        nodes = list(descendants(tree))
+    def refuse_the_unknown(self, entry: str) -> None:
+        """Looks at branches that never run too, so that no shader passes on a part of itself."""
+        reachable = self.reachable(entry)
+        used = (node for name, node in self.declarations.items() if name in reachable)
+        nodes = [inner for node in used for inner in descendants(node)]
         known = _PREDECLARED | self.declarations.keys()
         known |= {n.children[_LOCAL_NAME_AT[n.data]] for n in nodes if n.data in _LOCAL_NAME_AT}
         for node in nodes:
@@ -47,7 +49,7 @@ class Module:
             elif (
                 node.data == "name" and token not in known and not SHAPED_TYPE.fullmatch(str(token))
             ):
-                raise Unsupported(f"`{token}`", node.meta.line)
+                raise Unsupported(f"`{token}`, which is undeclared or not covered", node.meta.line)
             elif node.data == "number" and str(token).endswith("h"):
                 raise Unsupported(f"the f16 literal `{token}`", node.meta.line)
 
@@ -57,7 +59,7 @@ class Module:
         while waiting:
             if (name := waiting.pop()) in self.declarations and name not in found:
                 found.add(name)
-                waiting += _names_in(self.declarations[name])
+                waiting += self._uses[name]
         return found
 
 

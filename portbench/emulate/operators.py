@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from portbench.emulate.types import FLOATS
-from portbench.emulate.values import Data, Value, aligned, cast, concrete, numeric, unify
+from portbench.emulate.values import Data, Value, aligned, cast, numeric, unify
 
 _COMPARISONS: dict[str, Any] = {
     "==": np.equal,
@@ -50,8 +50,6 @@ def binary(operator: str, left: Value, right: Value) -> Value:
 
 
 def _shift(operator: str, left: Value, right: Value) -> Value:
-    if len(right.data) > 1:  # not a constant expression, so not abstract either
-        left = concrete(left)
     bits = 8 * left.data.itemsize
     amount = (cast(right, "u32").data % bits).astype(left.data.dtype)
     return Value(left.type, left.data << amount if operator == "<<" else left.data >> amount)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from portbench.emulate import operators, values
-from portbench.emulate.expressions import Evaluator, Pointer
+from portbench.emulate.expressions import Constant, Evaluator, Pointer
 from portbench.emulate.faults import Unsupported
 from portbench.emulate.lanes import Lanes
 from portbench.emulate.module import Module
@@ -126,7 +126,7 @@ class Interpreter(Evaluator):
         self.scope[name] = value if isinstance(value, Pointer) else concrete(value)
 
     def _constant(self, name: str, type: Node | None, initialiser: Node) -> None:
-        self.scope[name] = self.initial(type, initialiser)
+        self.scope[name] = Constant(self.initial(type, initialiser))
 
     def _update(self, target: Node, operator: str, source: Node | None) -> None:
         place = self.evaluate(target)

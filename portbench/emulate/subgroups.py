@@ -9,7 +9,6 @@ import numpy as np
 from portbench.emulate import types
 from portbench.emulate.lanes import Lanes
 from portbench.emulate.values import Data, Value, concrete, decode, numeric
-from portbench.job import POISON
 
 
 def _by_subgroup(lanes: Lanes, data: Data) -> Data:
@@ -55,7 +54,7 @@ def _shuffle(source_of: Callable[..., Any], lanes: Lanes, operand: Value, *by: V
     valid = exists & lanes.active[index]
     if (lanes.active & ~valid).any():
         lanes.suspect("reads a lane that is inactive or outside the subgroup")
-    poison = decode(type, np.full((1, types.size(type)), POISON, np.uint32))
+    poison = decode(type, np.full((1, types.size(type)), lanes.dirt, np.uint32))
     return Value(type, _where(valid, lanes.spread(data)[index], poison.data))
 
 

@@ -1,6 +1,7 @@
 """WGSL's types, and their layout in 32-bit words."""
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -103,6 +104,19 @@ def make_struct(fields: list[tuple[str, Type, int, int]]) -> Struct:
         end = members[-1].offset + length
     widest = max(field[2] for field in fields)
     return Struct(tuple(members), round_up(end, widest), widest)
+
+
+def scalars(type: Type, offset: int = 0) -> Iterator[tuple[int, str]]:
+    """The offset and type of each scalar within a type, in order."""
+    if isinstance(type, Struct):
+        for member in type.members:
+            yield from scalars(member.type, offset + member.offset)
+    elif isinstance(type, Numeric) and not type.shape:
+        yield offset, type.scalar
+    else:
+        element, count = elements(type)
+        for index in range(count or 0):
+            yield from scalars(element, offset + index * stride(element))
 
 
 @functools.lru_cache(maxsize=256)

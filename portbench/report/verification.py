@@ -55,6 +55,8 @@ def _cell(results: Sequence[Result]) -> str:
         return "lane order"
     if failed:
         return f"{failed[0].status.upper()} {len(failed)}"
+    if unjudged := sum(result.unjudged for result in results):
+        return f"UNJUDGED {unjudged}"
     passed = sum(result.status == "ok" for result in results)
     return f"ok {passed}" if passed else "skipped" if results else "-"
 
@@ -68,6 +70,8 @@ def explanations(results: Sequence[Result], show_all: bool = False) -> Iterator[
             telling += (result for result in cell if result.status != "ok")
         elif failed:
             telling.append(min(failed, key=lambda result: result.assumes_linear_lanes))
+        elif unjudged := [result for result in cell if result.unjudged]:
+            telling.append(unjudged[0])
         elif all(result.status == "skipped" for result in cell):
             telling.append(cell[0])
     for same in grouped(telling, lambda r: (r.variant, r.reason, str(r.params))):

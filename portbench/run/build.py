@@ -14,6 +14,7 @@ from portbench.errors import UsageError, require
 from portbench.job import SUBGROUP_REPORT, Binding, Checks, Copy, Job, Pass
 from portbench.kernel import Dispatch, Launch, Variant
 from portbench.run.problem import Problem
+from portbench.run.uniforms import pack_by_layout, pack_by_type
 
 
 def plan_launch(problem: Problem, variant: Variant, tuning: Mapping[str, int]) -> Launch:
@@ -39,10 +40,11 @@ def build_job(
     constants = {name.upper(): value for name, value in tuning.items()} | dict(launch.constants)
     source, origins = _assemble(problem.kernel.name, variant, constants, launch.context)
     known = {*problem.buffers, *launch.scratch, SUBGROUP_REPORT}
-    resources = wgsl.resources(source)
     with users_code(f"{problem.kernel.name}/{variant.name}"):
         steps = tuple(
-            step if isinstance(step, Copy) else _resolve(step, resources, known)
+            step
+            if isinstance(step, Copy)
+            else _resolve(step, source, known, launch.workgroup is None)
             for step in _steps(launch)
         )
     min_lanes = max(launch.min_lanes, 1) if wgsl.uses_subgroups(source) else 0
@@ -102,37 +104,41 @@ def _three(extents: int | Sequence[int]) -> tuple[int, int, int]:
     return x, y, z
 
 
-def _resolve(dispatch: Dispatch, resources: Sequence[Binding], known: set[str]) -> Pass:
-    bindings = []
-    for resource in resources:
-        assert resource.buffer is not None
-        buffer = dispatch.bind.get(resource.buffer, resource.buffer)
+def _resolve(dispatch: Dispatch, source: str, known: set[str], parses: bool) -> Pass:
+    bindings, unbound = [], []
+    for resource in wgsl.resources(source):
+        variable = str(resource.buffer)
+        buffer = dispatch.bind.get(variable, variable)
         if buffer not in known and resource.kind != "uniform":
             raise UsageError(
                 f"the shader binds `{buffer}`, which is none of the kernel's buffers: "
                 + ", ".join(sorted(known - {SUBGROUP_REPORT}))
             )
-        if buffer not in known and not dispatch.uniforms:
-            raise UsageError(
-                f"the shader binds the uniform `{buffer}`, but the Dispatch gives none"
-            )
+        if buffer not in known:
+            unbound.append(variable)
         bound = buffer if buffer in known else None
         bindings.append(Binding(resource.group, resource.index, resource.kind, bound))
-    return Pass(dispatch.entry, _three(dispatch.groups), tuple(bindings), _pack(dispatch.uniforms))
+    uniforms = _pack(dispatch, source, unbound) if parses else pack_by_type(dispatch.uniforms)
+    return Pass(dispatch.entry, _three(dispatch.groups), tuple(bindings), uniforms)
 
 
-def _pack(values: Sequence[Any]) -> bytes:
-    """Lays scalars out as the fields of a WGSL struct, each aligned to its own size."""
-    packed = b""
-    for value in values:
-        if isinstance(value, np.generic) and not isinstance(value, np.int64):
-            field = value.tobytes()
-        elif isinstance(value, float):
-            field = np.float32(value).tobytes()
-        else:
-            field = int(value).to_bytes(4, "little", signed=value < 0)
-        packed += bytes(-len(packed) % len(field)) + field
-    return packed
+def _pack(dispatch: Dispatch, source: str, unbound: Sequence[str]) -> bytes:
+    from portbench.emulate.dispatch import uniform_layouts
+    from portbench.emulate.faults import Stop
+
+    try:
+        layouts = uniform_layouts(source, dispatch.entry)
+    except Stop:
+        return pack_by_type(dispatch.uniforms)
+    used = [name for name in unbound if name in layouts]
+    if len(used) > 1:
+        raise UsageError(
+            f"a Dispatch fills one uniform, and the shader has {' and '.join(used)}; "
+            "join them in a struct, or declare an Input named after each of the others"
+        )
+    # The room is for uniforms of other entry points, which are bound here too.
+    packed = pack_by_layout(used[0], dispatch.uniforms, layouts[used[0]]) if used else b""
+    return packed.ljust(1024 if len(unbound) > len(used) else 0, b"\0")
 
 
 def exceeded_limit(launch: Launch, limits: Mapping[str, int]) -> str | None:

@@ -7,6 +7,8 @@ from portbench.wgsl import without_comments
 
 # What browsers accept and naga does not, each with its rewrite.
 _REWRITES = {
+    r"\brequires\b[^;]*unrestricted_pointer_parameters": "wgpu passes only pointers to whole "
+    "function and private variables: drop this directive, and pass an index in place of any other",
     r"\bsubgroupElect\s*\(": "wgpu has no subgroupElect(): write "
     "`subgroupBroadcastFirst(lane) == lane`, where lane is the subgroup_invocation_id",
     r"\b(?:subgroup(?:Broadcast|Shuffle\w*)|quadBroadcast)\s*\([^;]*,\s*\d+\s*\)": "wgpu needs "

@@ -79,12 +79,12 @@ def plan_candidate(
         excess = problem.excess(adapter)
         require(excess is None, str(excess))
         launch = plan_launch(problem, variant, tuning)
+        job = build_job(problem, variant, tuning, launch, checks)
         if launch.workgroup is None:
-            launch = with_needs(launch, build_job(problem, variant, tuning, launch))
+            launch = with_needs(launch, job)
         exceeds_defaults = exceeded_limit(launch, WEBGPU_DEFAULT_LIMITS) is not None
         exceeded = exceeded_limit(launch, adapter.limits)
         require(exceeded is None, str(exceeded))
-        job = build_job(problem, variant, tuning, launch, checks)
         require_features(job, adapter)
     except Skip as skip:
         reason = str(skip)

@@ -101,6 +101,7 @@ def _record(candidate: Candidate, journal: Journal, check: Callable[[Job], Outco
                 found.reason,
                 found.subgroup_size,
                 found.assumes_linear_lanes,
+                found.unjudged,
             )
         )
 
@@ -158,11 +159,16 @@ class _Judge:
 
     def outcome(self, size: int, job: Job) -> Outcome:
         if self._problem.footprint > MAX_FOOTPRINT:
-            return Outcome(status="skipped", reason=f"the emulator holds {MAX_FOOTPRINT:,} bytes")
+            return Outcome(
+                status="skipped",
+                reason=f"the emulator holds {MAX_FOOTPRINT:,} bytes",
+                unjudged=True,
+            )
         if self._at_every_size and self._at_every_size[0] == job:
             return self._at_every_size[1]
         outcome = self._emulator.judge(job, size)
-        if not job.min_lanes:  # a shader that uses no subgroups cannot tell their size
+        # Without subgroups a shader cannot tell their size. An endless one is not tried six times.
+        if not job.min_lanes or outcome.unjudged:
             self._at_every_size = job, outcome
         elif outcome.status == "ok" and not self._linear_lanes:
             outcome = self._emulator.judge(job, size, permuted=True)

@@ -1,6 +1,7 @@
 """The parent's handle on a worker process. A crash or a hang becomes an exception with a status."""
 
 import contextlib
+import itertools
 import os
 import subprocess
 import sys
@@ -114,6 +115,8 @@ class Worker:
         how = f"was killed by signal {-code}" if code and code < 0 else f"exited with code {code}"
         self._stderr.seek(0)
         lines = self._stderr.read().decode(errors="replace").splitlines()
+        if panics := [after for line, after in itertools.pairwise(lines) if "panicked at" in line]:
+            return f"the worker {how}, after a panic in wgpu or its compiler: {panics[0][:300]}"
         # Stack frames and Rust's notes say little, and they hold paths, which results must not.
         telling = [
             line.strip()
