@@ -95,6 +95,10 @@ class Reply(Struct):
     value: msgspec.Raw = msgspec.Raw(msgspec.msgpack.encode(None))
     refusal: Refusal | None = None
 
+    @classmethod
+    def of(cls, value: object) -> "Reply":
+        return cls(msgspec.Raw(msgspec.msgpack.encode(value)))
+
 
 _LENGTH = struct.Struct("<Q")
 

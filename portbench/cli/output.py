@@ -30,6 +30,18 @@ class Watch:
 @contextlib.contextmanager
 def watching() -> Iterator[Watch]:
     """Shows progress on a terminal, and absorbs Ctrl-C so that the results so far get printed."""
+    watch = Watch(lambda text, done: None)
+    with contextlib.ExitStack() as stack:
+        if sys.stderr.isatty():
+            watch.progress = stack.enter_context(_progress_bar())
+        try:
+            yield watch
+        except KeyboardInterrupt:
+            watch.interrupted = True
+
+
+@contextlib.contextmanager
+def _progress_bar() -> Iterator[Callable[[str, float], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -40,7 +52,6 @@ def watching() -> Iterator[Watch]:
         console=Console(stderr=True),
         transient=True,
         refresh_per_second=4,  # on a software adapter, drawing competes with the kernel
-        disable=not sys.stderr.isatty(),
     )
     task = bar.add_task("", total=1)
 
@@ -48,11 +59,8 @@ def watching() -> Iterator[Watch]:
         bar.start()
         bar.update(task, description=text, completed=done)
 
-    watch = Watch(progress)
     try:
-        yield watch
-    except KeyboardInterrupt:
-        watch.interrupted = True
+        yield progress
     finally:
         if bar.live.is_started:
             bar.stop()

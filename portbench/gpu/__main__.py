@@ -35,15 +35,28 @@ def main() -> None:
     for loader in sys.argv[1:]:
         ctypes.CDLL(loader)
 
-    from portbench.gpu.server import Server
+    from portbench.gpu import native
+    from portbench.gpu.adapters import enumerate_adapters
 
-    server = Server()
+    native.shortcut_type_lookups()
     inbox: Inbox = queue.Queue(maxsize=2)
     requests = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
     threading.Thread(target=listen, args=(requests, inbox), daemon=True).start()
+
+    # Most workers only list adapters, and start sooner without the rest.
+    request, payload = inbox.get()
+    if isinstance(request, protocol.ListAdapters):
+        listed = [adapter for adapter, _ in enumerate_adapters(request.backend)]
+        protocol.write_message(replies, protocol.Reply.of(listed))
+        request, payload = inbox.get()
+
+    from portbench.gpu.server import Server
+
+    server = Server()
     while True:
-        if reply := server.answer(*inbox.get()):
+        if reply := server.answer(request, payload):
             protocol.write_message(replies, reply)
+        request, payload = inbox.get()
 
 
 main()

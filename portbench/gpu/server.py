@@ -6,7 +6,7 @@ import wgpu
 from portbench import protocol
 from portbench.adapter import Adapter
 from portbench.errors import Skip
-from portbench.gpu import measure, native
+from portbench.gpu import measure
 from portbench.gpu.adapters import enumerate_adapters
 from portbench.gpu.arena import Arena, check_the_checker
 from portbench.gpu.clock import Clock
@@ -23,13 +23,12 @@ class Server:
     _arena: Arena
 
     def __init__(self) -> None:
-        native.shortcut_type_lookups()
         keep_freed_memory()
         self._failed_write: Refusal | None = None
 
     def answer(self, request: Request, payload: bytes) -> Reply | None:
         try:
-            reply = Reply(msgspec.Raw(msgspec.msgpack.encode(self._handle(request, payload))))
+            reply = Reply.of(self._handle(request, payload))
         except Skip as skip:
             reply = Reply(refusal=Refusal("skipped", str(skip)))
         except (wgpu.GPUError, RuntimeError) as error:
@@ -43,8 +42,6 @@ class Server:
 
     def _handle(self, request: Request, payload: bytes) -> object:
         match request:
-            case protocol.ListAdapters():
-                return [adapter for adapter, _ in enumerate_adapters(request.backend)]
             case protocol.Open():
                 return self._open(request)
             case protocol.ProbeSubgroups():
