@@ -44,7 +44,7 @@ def run_kernel(
 ) -> list[Result]:
     """Verifies and times a kernel: a built-in name, the path of a declaration, or a Kernel."""
     from portbench.analysis.summary import summarize
-    from portbench.run.session import run_selection
+    from portbench.run.runner import run_selection
 
     selection, options, journal = _prepare(kernel, settings, ceiling)
     run_selection(selection, options, journal)

@@ -1,11 +1,15 @@
+import msgspec
 import numpy as np
 import pytest
 from helpers import check, edited, problem_on, variant_of
 
 from portbench import UsageError
 from portbench.kernels import diffusion, laplacian
+from portbench.run.journal import Journal
+from portbench.run.plan import plan_candidate
 from portbench.run.problem import Problem
-from portbench.run.selection import select
+from portbench.run.runner import run_selection
+from portbench.run.selection import Options, select
 
 POINTS = np.random.default_rng(0).random((3, 50))
 
@@ -124,3 +128,25 @@ def test_a_grid_too_small_for_its_stencil_is_refused():
     sizes = {"nx": 20, "ny": 8, "nz": 20, "dtype": "f32", "order": 8}
     with pytest.raises(UsageError, match=r"ny=8 is too small .* at least 9"):
         Problem(laplacian.kernel, sizes, 2**20).footprint  # noqa: B018
+
+
+def test_a_device_with_a_lowered_limit_runs_in_slabs():
+    options = Options(
+        adapters=["software:4"],
+        quick=True,
+        ceiling=False,
+        limits={"max-storage-buffer-binding-size": 2**16},
+    )
+    sizes = {"nx": [33], "ny": [31], "nz": [50], "dtype": ["f64"], "order": [2]}
+    journal = Journal()
+    run_selection(select(laplacian.kernel, ["untiled"], sizes), options, journal)
+    assert all(history.timed for history in journal.histories)
+    assert journal.histories[0].adapter.max_binding_bytes == 2**16 < 33 * 31 * 50 * 8
+
+
+def test_f64_is_skipped_where_the_adapter_lacks_it(bench):
+    lacking = msgspec.structs.replace(bench.adapter, f64=False)
+    for dtype, reason in (("f32", None), ("f64", "the adapter has no f64")):
+        problem = problem_on(bench, diffusion.kernel, nx=9, ny=9, dtype=dtype)
+        plain = diffusion.kernel.variants[0]
+        assert plan_candidate(problem, plain, {"wx": 32, "wy": 2}, lacking).skip_reason == reason

@@ -89,7 +89,7 @@ def run(
     from portbench.analysis.summary import summarize
     from portbench.report.results import render
     from portbench.run.journal import Journal
-    from portbench.run.session import run_selection
+    from portbench.run.runner import run_selection
 
     selection = _select(kernel, variants, settings)
     options = _options(adapters, checks, quick, seed, timeout, no_download, no_ceiling)

@@ -6,36 +6,20 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from portbench import (
-    Dispatch,
-    Expected,
-    Given,
-    Input,
-    Kernel,
-    Launch,
-    Output,
-    Params,
-    Size,
-    Tuning,
-    Variant,
-    Work,
-    ceil_div,
-    fold,
-    require,
-)
+import portbench as pb
 from portbench.kernels._shared import PIECE_ELEMENTS, random_floats, shaders, workgroups
 from portbench.streaming import ahead
 
 _FOLDER = "dense-transpose"
 
 
-def _data(p: Params, rng: np.random.Generator) -> Iterator[Given | Expected]:
+def _data(p: pb.Params, rng: np.random.Generator) -> Iterator[pb.Given | pb.Expected]:
     matrix = np.empty(p.height * p.width, np.float32)
     start = 0
     for values in random_floats(rng, matrix.size):
         matrix[start : start + values.size] = values
         start += values.size
-        yield Given("src", values)
+        yield pb.Given("src", values)
 
     step = max(16, PIECE_ELEMENTS // p.height)  # at least a cache line of each row
 
@@ -44,16 +28,16 @@ def _data(p: Params, rng: np.random.Generator) -> Iterator[Given | Expected]:
         return np.ascontiguousarray(strip.T)
 
     for rows in ahead(turned, range(0, p.width, step)):
-        yield Expected("dst", rows)
+        yield pb.Expected("dst", rows)
 
 
-def _default_height(p: Params, array_bytes: int) -> int:
+def _default_height(p: pb.Params, array_bytes: int) -> int:
     side = math.isqrt(array_bytes // 4)
     return min(side, max(1, side * side // getattr(p, "width", side)))
 
 
 def _launch(
-    p: Params,
+    p: pb.Params,
     tile: tuple[int, int],
     workgroup: tuple[int, ...],
     *,
@@ -61,12 +45,12 @@ def _launch(
     workgroup_bytes: int = 0,
     min_lanes: int = 0,
     **constants: int | str,
-) -> Launch:
-    require(32 <= math.prod(workgroup) <= 1024, "a workgroup has 32 to 1024 threads")
-    tiles = ceil_div(p.width, tile[0]) * ceil_div(p.height, tile[1])
-    require(tiles * tile[0] < 2**32 or not min_lanes, "needs more than 2^32 threads")
-    return Launch(
-        Dispatch(fold(ceil_div(tiles, tiles_per_group)), (p.height, p.width)),
+) -> pb.Launch:
+    pb.require(32 <= math.prod(workgroup) <= 1024, "a workgroup has 32 to 1024 threads")
+    tiles = pb.ceil_div(p.width, tile[0]) * pb.ceil_div(p.height, tile[1])
+    pb.require(tiles * tile[0] < 2**32 or not min_lanes, "needs more than 2^32 threads")
+    return pb.Launch(
+        pb.Dispatch(pb.fold(pb.ceil_div(tiles, tiles_per_group)), (p.height, p.width)),
         workgroup=workgroup,
         workgroup_bytes=workgroup_bytes,
         min_lanes=min_lanes,
@@ -74,8 +58,8 @@ def _launch(
     )
 
 
-def _tiled(p: Params, padding: int, rows: int) -> Launch:
-    require(rows <= p.tile, f"a tile of {p.tile} has fewer than {rows} rows")
+def _tiled(p: pb.Params, padding: int, rows: int) -> pb.Launch:
+    pb.require(rows <= p.tile, f"a tile of {p.tile} has fewer than {rows} rows")
     return _launch(
         p,
         (p.tile, p.tile),
@@ -86,50 +70,50 @@ def _tiled(p: Params, padding: int, rows: int) -> Launch:
     )
 
 
-def _in_blocks(p: Params, workgroup: tuple[int, ...], workgroup_bytes: int = 0) -> Launch:
+def _in_blocks(p: pb.Params, workgroup: tuple[int, ...], workgroup_bytes: int = 0) -> pb.Launch:
     chunk = "vec4f" if p.height % 4 == 0 and p.width % 4 == 0 else "f32"
     return _launch(p, (4 * p.wx, 4 * p.wy), workgroup, workgroup_bytes=workgroup_bytes, Chunk=chunk)
 
 
-def _shuffled(p: Params) -> Launch:
+def _shuffled(p: pb.Params) -> pb.Launch:
     tiles = p.workgroup // p.lanes
     return _launch(p, (p.lanes, p.lanes), (p.workgroup,), tiles_per_group=tiles, min_lanes=p.lanes)
 
 
-_DOWN = Tuning((0, 1), doc="1 walks the tiles down the source, 0 across it")
+_DOWN = pb.Tuning((0, 1), doc="1 walks the tiles down the source, 0 across it")
 _SIDES = (4, 8, 16, 32, 64)
 
 
-def _shape(wx: tuple[int, ...], wy: tuple[int, ...]) -> dict[str, Tuning]:
+def _shape(wx: tuple[int, ...], wy: tuple[int, ...]) -> dict[str, pb.Tuning]:
     return {
-        "wx": Tuning(_SIDES, wx, "threads across the source"),
-        "wy": Tuning(_SIDES, wy, "threads down the source"),
+        "wx": pb.Tuning(_SIDES, wx, "threads across the source"),
+        "wy": pb.Tuning(_SIDES, wy, "threads down the source"),
         "down": _DOWN,
     }
 
 
 _TILE_SHADERS = shaders(_FOLDER, "tile", "scalars", "common")
-_TILE_TUNING = {"tile": Tuning((8, 16, 32), (16, 32), "side of a tile"), "down": _DOWN}
+_TILE_TUNING = {"tile": pb.Tuning((8, 16, 32), (16, 32), "side of a tile"), "down": _DOWN}
 
-kernel = Kernel(
+kernel = pb.Kernel(
     name="dense-transpose",
     doc="Transposes a matrix of f32",
     sizes={
-        "height": Size(_default_height, "rows of the source"),
-        "width": Size(
-            lambda p, array_bytes: _default_height(Params(width=p.height), array_bytes),
+        "height": pb.Size(_default_height, "rows of the source"),
+        "width": pb.Size(
+            lambda p, array_bytes: _default_height(pb.Params(width=p.height), array_bytes),
             "columns of the source",
         ),
     },
     buffers=lambda p: {
-        "src": Input("f32", p.height * p.width),
-        "dst": Output("f32", p.height * p.width),
+        "src": pb.Input("f32", p.height * p.width),
+        "dst": pb.Output("f32", p.height * p.width),
     },
     data=_data,
-    work=lambda p: Work(8 * p.height * p.width),
+    work=lambda p: pb.Work(8 * p.height * p.width),
     awkward=({"height": 1, "width": 1}, {"height": 67, "width": 131}, {"height": 132, "width": 72}),
     variants=(
-        Variant(
+        pb.Variant(
             "naive",
             shaders(_FOLDER, "naive", "scalars", "common"),
             lambda p: _launch(p, (p.wx, p.wy), (p.wx, p.wy)),
@@ -137,7 +121,7 @@ kernel = Kernel(
             "one element per thread",
             template=True,
         ),
-        Variant(
+        pb.Variant(
             "tile",
             _TILE_SHADERS,
             lambda p: _tiled(p, padding=0, rows=1),
@@ -145,7 +129,7 @@ kernel = Kernel(
             "a tile in workgroup memory",
             template=True,
         ),
-        Variant(
+        pb.Variant(
             "padded",
             _TILE_SHADERS,
             lambda p: _tiled(p, padding=1, rows=1),
@@ -153,19 +137,19 @@ kernel = Kernel(
             "the tile, padded against bank conflicts",
             template=True,
         ),
-        Variant(
+        pb.Variant(
             "rows",
             _TILE_SHADERS,
             lambda p: _tiled(p, padding=1, rows=p.rows),
             {
-                "tile": Tuning((16, 32, 64), (32, 64), "side of a tile"),
-                "rows": Tuning((2, 4, 8, 16, 32), (4, 8), "elements per thread"),
+                "tile": pb.Tuning((16, 32, 64), (32, 64), "side of a tile"),
+                "rows": pb.Tuning((2, 4, 8, 16, 32), (4, 8), "elements per thread"),
                 "down": _DOWN,
             },
             "the padded tile, with several rows per thread",
             template=True,
         ),
-        Variant(
+        pb.Variant(
             "register",
             shaders(_FOLDER, "register", "quads", "scalars", "common"),
             lambda p: _in_blocks(p, (p.wx, p.wy)),
@@ -173,7 +157,7 @@ kernel = Kernel(
             "4x4 blocks in registers",
             template=True,
         ),
-        Variant(
+        pb.Variant(
             "staged",
             shaders(_FOLDER, "staged", "quads", "scalars", "common"),
             lambda p: _in_blocks(p, (p.wx * p.wy,), 64 * p.wx * (p.wy + 1)),
@@ -181,14 +165,14 @@ kernel = Kernel(
             "4x4 blocks that change hands in workgroup memory",
             template=True,
         ),
-        Variant(
+        pb.Variant(
             "shuffle",
             shaders(_FOLDER, "shuffle", "scalars", "common", subgroups=True),
             _shuffled,
             {
                 "workgroup": workgroups(128),
-                "lanes": Tuning((4, 8, 16, 32), doc="side of a tile, and lanes that share it"),
-                "down": Tuning(_DOWN.space, (1,), _DOWN.doc),
+                "lanes": pb.Tuning((4, 8, 16, 32), doc="side of a tile, and lanes that share it"),
+                "down": pb.Tuning(_DOWN.space, (1,), _DOWN.doc),
             },
             "a tile turned by subgroup shuffles",
             template=True,

@@ -5,21 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from portbench import (
-    Dispatch,
-    Expected,
-    Given,
-    Kernel,
-    Launch,
-    Params,
-    Size,
-    Tuning,
-    Variant,
-    Work,
-    ceil_div,
-    fold,
-    require,
-)
+import portbench as pb
 from portbench.job import element_bytes
 from portbench.kernels._shared import shaders, vector_of, workgroups
 from portbench.kernels._stencil import DTYPE, Floats, Grid, Shifted, real, rounding_bound
@@ -39,35 +25,35 @@ def step(t: Shifted, ci: Floats, dx: float = DX, dy: float = DY) -> Floats:
     return centre + (d2x + d2y) * ci * (DT * LAM)
 
 
-def grid(p: Params) -> Grid:
+def grid(p: pb.Params) -> Grid:
     return Grid((p.nx, p.ny), 1, p.dtype, p.max_binding_bytes)
 
 
-def _data(p: Params, rng: np.random.Generator) -> Iterator[Given | Expected]:
+def _data(p: pb.Params, rng: np.random.Generator) -> Iterator[pb.Given | pb.Expected]:
     # No term passes through more than 8 roundings.
     tolerance = rounding_bound(p.dtype, 8, 1 + 4 * (WEIGHT_X + WEIGHT_Y))
     return grid(p).data(rng, _INPUTS, "next", step, tolerance)
 
 
-def _default_extent(p: Params, array_bytes: int) -> int:
+def _default_extent(p: pb.Params, array_bytes: int) -> int:
     side = math.isqrt(array_bytes // 4)
     given = getattr(p, "nx", None) or getattr(p, "ny", side)
     return max(3, min(side, side * side // given))
 
 
 def _launch(
-    p: Params,
+    p: pb.Params,
     groups: Callable[[int], tuple[int, ...]],
     workgroup: tuple[int, ...],
     *,
     workgroup_reals: int = 0,
     **constants: int | str,
-) -> Launch:
+) -> pb.Launch:
     """`groups` gives the grid for a slab of so many rows."""
-    require(32 <= math.prod(workgroup) <= 1024, "a workgroup has 32 to 1024 threads")
-    return Launch(
+    pb.require(32 <= math.prod(workgroup) <= 1024, "a workgroup has 32 to 1024 threads")
+    return pb.Launch(
         [
-            Dispatch(
+            pb.Dispatch(
                 groups(len(slab)),
                 (real(p, WEIGHT_X), real(p, WEIGHT_Y), p.nx, len(slab)),
                 bind={name: f"{name}{number}" for name in (*_INPUTS, "next")}
@@ -82,45 +68,45 @@ def _launch(
 
 
 def _in_blocks(
-    p: Params, workgroup: tuple[int, int], rows: int = 1, workgroup_reals: int = 0
-) -> Launch:
+    p: pb.Params, workgroup: tuple[int, int], rows: int = 1, workgroup_reals: int = 0
+) -> pb.Launch:
     def groups(ny: int) -> tuple[int, ...]:
-        return ceil_div(p.nx, workgroup[0]), *fold(ceil_div(ny, workgroup[1] * rows))
+        return pb.ceil_div(p.nx, workgroup[0]), *pb.fold(pb.ceil_div(ny, workgroup[1] * rows))
 
     return _launch(p, groups, workgroup, workgroup_reals=workgroup_reals)
 
 
-def _in_vectors(p: Params) -> Launch:
+def _in_vectors(p: pb.Params) -> pb.Launch:
     return _launch(
         p,
-        lambda ny: fold(ceil_div(p.nx * ny, p.workgroup * p.width)),
+        lambda ny: pb.fold(pb.ceil_div(p.nx * ny, p.workgroup * p.width)),
         (p.workgroup,),
         Chunk=vector_of(p.dtype, p.width),
         SKEW=p.nx % p.width,
     )
 
 
-def _shape(wx: tuple[int, ...], wy: tuple[int, ...]) -> dict[str, Tuning]:
+def _shape(wx: tuple[int, ...], wy: tuple[int, ...]) -> dict[str, pb.Tuning]:
     return {
-        "wx": Tuning((16, 32, 64, 128, 256, 512), wx, "threads along x"),
-        "wy": Tuning((1, 2, 4, 8, 16), wy, "threads along y"),
+        "wx": pb.Tuning((16, 32, 64, 128, 256, 512), wx, "threads along x"),
+        "wy": pb.Tuning((1, 2, 4, 8, 16), wy, "threads along y"),
     }
 
 
-_ROWS = Tuning((1, 2, 4, 8, 16), (2, 4), "points per thread, along y")
+_ROWS = pb.Tuning((1, 2, 4, 8, 16), (2, 4), "points per thread, along y")
 
-kernel = Kernel(
+kernel = pb.Kernel(
     name="diffusion",
     doc="Takes one explicit step of 2-D heat diffusion",
     note="Rates count three arrays: T and Ci read once, and the new T written.",
     sizes={
-        "nx": Size(_default_extent, "points along x", minimum=3, maximum=2**20),
-        "ny": Size(_default_extent, "points along y", minimum=3, maximum=2**24),
+        "nx": pb.Size(_default_extent, "points along x", minimum=3, maximum=2**20),
+        "ny": pb.Size(_default_extent, "points along y", minimum=3, maximum=2**24),
         "dtype": DTYPE,
     },
     buffers=lambda p: grid(p).buffers(_INPUTS, "next"),
     data=_data,
-    work=lambda p: Work(3 * p.nx * p.ny * element_bytes(p.dtype)),
+    work=lambda p: pb.Work(3 * p.nx * p.ny * element_bytes(p.dtype)),
     awkward=(
         {"nx": 3, "ny": 3, "dtype": "f32"},
         {"nx": 133, "ny": 21, "dtype": "f32"},
@@ -128,21 +114,21 @@ kernel = Kernel(
         {"nx": 38, "ny": 19, "dtype": "f64"},
     ),
     variants=(
-        Variant(
+        pb.Variant(
             "plain",
             shaders("diffusion", "plain", "points", "common"),
             lambda p: _in_blocks(p, (p.wx, p.wy)),
             _shape((32, 128), (2, 8)),
             "a thread per point",
         ),
-        Variant(
+        pb.Variant(
             "checked",
             shaders("diffusion", "checked", "points", "common"),
             lambda p: _in_blocks(p, (p.wx, p.wy)),
             _shape((32, 128), (2, 8)),
             "the same, with an explicit index check on each access",
         ),
-        Variant(
+        pb.Variant(
             "rows",
             shaders("diffusion", "rows", "points", "common"),
             lambda p: _in_blocks(p, (p.wx, p.wy), p.rows),
@@ -150,18 +136,18 @@ kernel = Kernel(
             "several rows per thread",
             template=True,
         ),
-        Variant(
+        pb.Variant(
             "vec4",
             shaders("diffusion", "vec4", "common"),
             _in_vectors,
             {
                 "workgroup": workgroups(128, 256, 512),
-                "width": Tuning((4, 2), doc="points in a vector"),
+                "width": pb.Tuning((4, 2), doc="points in a vector"),
             },
             "a vector of points per thread",
             template=True,
         ),
-        Variant(
+        pb.Variant(
             "tile",
             shaders("diffusion", "tile", "points", "common"),
             lambda p: _in_blocks(p, (p.wx, p.wy), p.rows, (p.wx + 2) * (p.wy * p.rows + 2)),
@@ -169,7 +155,7 @@ kernel = Kernel(
             "a tile with its halo in workgroup memory",
             template=True,
         ),
-        Variant(
+        pb.Variant(
             "shuffle",
             shaders("diffusion", "shuffle", "points", "common", subgroups=True),
             lambda p: _in_blocks(p, (p.workgroup, 1), p.rows),

@@ -8,20 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from portbench import (
-    Dispatch,
-    Expected,
-    Given,
-    Kernel,
-    Launch,
-    Params,
-    Size,
-    Tuning,
-    Variant,
-    Work,
-    ceil_div,
-    require,
-)
+import portbench as pb
 from portbench.job import element_bytes
 from portbench.kernels._shared import shaders, vector_of
 from portbench.kernels._stencil import DTYPE, Floats, Grid, Shifted, real, rounding_bound
@@ -55,44 +42,44 @@ def bytes_moved(extents: Sequence[int], order: int, element: int) -> int:
     return (2 * x * y * z + order * (x * y + y * z + z * x)) * element
 
 
-def grid(p: Params) -> Grid:
+def grid(p: pb.Params) -> Grid:
     return Grid((p.nx, p.ny, p.nz), p.order // 2, p.dtype, p.max_binding_bytes)
 
 
-def _data(p: Params, rng: np.random.Generator) -> Iterator[Given | Expected]:
+def _data(p: pb.Params, rng: np.random.Generator) -> Iterator[pb.Given | pb.Expected]:
     centre, *outer = map(abs, weights(p.order))
     points = 3 * p.order + 1
     tolerance = rounding_bound(p.dtype, points + 2, centre + 2 * sum(outer))
     return grid(p).data(rng, ["u"], "f", lambda u: laplacian(u, p.order), tolerance)
 
 
-def _default_side(p: Params, array_bytes: int) -> int:
+def _default_side(p: pb.Params, array_bytes: int) -> int:
     """Planes are square, so that setting nx alone sweeps their size."""
     side: int = 2 ** math.ceil(math.log2(array_bytes // 4) / 3)
     return getattr(p, "nx", None) or getattr(p, "ny", side)
 
 
-def _default_nz(p: Params, array_bytes: int) -> int:
+def _default_nz(p: pb.Params, array_bytes: int) -> int:
     return int(
-        min(max(array_bytes // 4 // (p.nx * p.ny), 16), _default_side(Params(), array_bytes))
+        min(max(array_bytes // 4 // (p.nx * p.ny), 16), _default_side(pb.Params(), array_bytes))
     )
 
 
 def _launch(
-    p: Params,
+    p: pb.Params,
     groups: Callable[[int], Point],
     constants: dict[str, int],
     *,
     vector: int = 1,
     workgroup_chunks: int = 0,
     context: dict[str, Any] | None = None,
-) -> Launch:
+) -> pb.Launch:
     """`groups` gives the grid for a slab of so many planes."""
-    require(32 <= p.wx * p.wy <= 1024, "a workgroup has 32 to 1024 threads")
+    pb.require(32 <= p.wx * p.wy <= 1024, "a workgroup has 32 to 1024 threads")
     uniforms = [real(p, weight) for weight in weights(p.order)]
-    return Launch(
+    return pb.Launch(
         [
-            Dispatch(
+            pb.Dispatch(
                 groups(len(slab)),
                 (*uniforms, p.nx, p.ny, len(slab)),
                 bind={"u": f"u{number}", "f": f"f{number}"},
@@ -112,8 +99,8 @@ def _launch(
     )
 
 
-def _untiled(p: Params) -> Launch:
-    return _launch(p, lambda nz: (ceil_div(p.nx, p.wx), ceil_div(p.ny, p.wy), nz), {})
+def _untiled(p: pb.Params) -> pb.Launch:
+    return _launch(p, lambda nz: (pb.ceil_div(p.nx, p.wx), pb.ceil_div(p.ny, p.wy), nz), {})
 
 
 def _tile_loads(
@@ -130,14 +117,14 @@ def _tile_loads(
     return sorted(uses.items(), key=lambda load: load[0][::-1])
 
 
-def _tiled(p: Params, tx: int = 1, ty: int = 1, tz: int = 1, band: int = 0) -> Launch:
-    require(tx * ty * tz <= 32, "a tile of more than 32 points does not fit in registers")
-    across, down = ceil_div(p.nx, p.wx * tx), ceil_div(p.ny, p.wy * ty)
+def _tiled(p: pb.Params, tx: int = 1, ty: int = 1, tz: int = 1, band: int = 0) -> pb.Launch:
+    pb.require(tx * ty * tz <= 32, "a tile of more than 32 points does not fit in registers")
+    across, down = pb.ceil_div(p.nx, p.wx * tx), pb.ceil_div(p.ny, p.wy * ty)
 
     def groups(nz: int) -> Point:
         if band:
-            return across * band // (p.wy * ty), ceil_div(nz, tz), ceil_div(p.ny, band)
-        return across, down, ceil_div(nz, tz)
+            return across * band // (p.wy * ty), pb.ceil_div(nz, tz), pb.ceil_div(p.ny, band)
+        return across, down, pb.ceil_div(nz, tz)
 
     points = [(x, y, z) for z in range(tz) for y in range(ty) for x in range(tx)]
     return _launch(
@@ -148,39 +135,39 @@ def _tiled(p: Params, tx: int = 1, ty: int = 1, tz: int = 1, band: int = 0) -> L
     )
 
 
-def _subdomain(p: Params) -> Launch:
-    require(p.band >= p.wy * p.ty, "the band is narrower than a workgroup's rows")
+def _subdomain(p: pb.Params) -> pb.Launch:
+    pb.require(p.band >= p.wy * p.ty, "the band is narrower than a workgroup's rows")
     return _tiled(p, ty=p.ty, tz=p.tz, band=p.band)
 
 
-def _sliding(p: Params, staged: bool = False) -> Launch:
+def _sliding(p: pb.Params, staged: bool = False) -> pb.Launch:
     vector = math.gcd(p.width, p.nx)
-    side = ceil_div(p.order // 2, vector)
+    side = pb.ceil_div(p.order // 2, vector)
 
     def groups(nz: int) -> Point:
-        across = ceil_div(p.nx, p.wx * vector)
-        return across, ceil_div(p.ny, p.wy * p.rows), ceil_div(nz - p.order, p.depth)
+        across = pb.ceil_div(p.nx, p.wx * vector)
+        return across, pb.ceil_div(p.ny, p.wy * p.rows), pb.ceil_div(nz - p.order, p.depth)
 
     tile = (p.wx + 2 * side) * (p.wy * p.rows + p.order)
     return _launch(p, groups, {}, vector=vector, workgroup_chunks=tile if staged else 0)
 
 
-def _shape(wx: tuple[int, ...], wy: tuple[int, ...]) -> dict[str, Tuning]:
+def _shape(wx: tuple[int, ...], wy: tuple[int, ...]) -> dict[str, pb.Tuning]:
     return {
-        "wx": Tuning((16, 32, 64, 128, 256), wx, "threads along x"),
-        "wy": Tuning((1, 2, 4, 8, 16), wy, "threads along y"),
+        "wx": pb.Tuning((16, 32, 64, 128, 256), wx, "threads along x"),
+        "wy": pb.Tuning((1, 2, 4, 8, 16), wy, "threads along y"),
     }
 
 
-def _factor(axis: str, *default: int) -> dict[str, Tuning]:
-    return {f"t{axis}": Tuning((1, 2, 4, 8, 16), default, f"points per thread along {axis}")}
+def _factor(axis: str, *default: int) -> dict[str, pb.Tuning]:
+    return {f"t{axis}": pb.Tuning((1, 2, 4, 8, 16), default, f"points per thread along {axis}")}
 
 
-_ASCENDING = Tuning((0, 1), doc="1 loads in ascending address order, 0 stencil by stencil")
+_ASCENDING = pb.Tuning((0, 1), doc="1 loads in ascending address order, 0 stencil by stencil")
 
 
-def _register_tiling(name: str, factors: dict[str, Tuning], doc: str) -> Variant:
-    return Variant(
+def _register_tiling(name: str, factors: dict[str, pb.Tuning], doc: str) -> pb.Variant:
+    return pb.Variant(
         name,
         shaders("laplacian", "tiled", "register_tile", "common", grid=False),
         lambda p: _tiled(p, **{factor: getattr(p, factor) for factor in factors}),
@@ -191,25 +178,25 @@ def _register_tiling(name: str, factors: dict[str, Tuning], doc: str) -> Variant
 
 
 _SLIDING = _shape((32,), (4,)) | {
-    "width": Tuning((1, 2, 4), (1, 4), "points in a vector, where nx allows"),
-    "rows": Tuning((1, 2, 4), (1, 2), "vectors per thread, along y"),
-    "depth": Tuning((4, 8, 16, 32, 64, 128), (8,), "planes that a workgroup walks"),
+    "width": pb.Tuning((1, 2, 4), (1, 4), "points in a vector, where nx allows"),
+    "rows": pb.Tuning((1, 2, 4), (1, 2), "vectors per thread, along y"),
+    "depth": pb.Tuning((4, 8, 16, 32, 64, 128), (8,), "planes that a workgroup walks"),
 }
 
-kernel = Kernel(
+kernel = pb.Kernel(
     name="laplacian",
     doc="Applies the 3-D Laplacian",
     note="Rates count each needed point read once, and each interior point written.",
     sizes={
-        "nx": Size(_default_side, "points along x", minimum=3, maximum=65_535),
-        "ny": Size(_default_side, "points along y", minimum=3, maximum=65_535),
-        "nz": Size(_default_nz, "points along z", minimum=3, maximum=65_535),
+        "nx": pb.Size(_default_side, "points along x", minimum=3, maximum=65_535),
+        "ny": pb.Size(_default_side, "points along y", minimum=3, maximum=65_535),
+        "nz": pb.Size(_default_nz, "points along z", minimum=3, maximum=65_535),
         "dtype": DTYPE,
-        "order": Size((2, 8), "2 is a stencil of 7 points, 8 of 25", choices=(2, 8)),
+        "order": pb.Size((2, 8), "2 is a stencil of 7 points, 8 of 25", choices=(2, 8)),
     },
     buffers=lambda p: grid(p).buffers(["u"], "f"),
     data=_data,
-    work=lambda p: Work(bytes_moved((p.nx, p.ny, p.nz), p.order, element_bytes(p.dtype))),
+    work=lambda p: pb.Work(bytes_moved((p.nx, p.ny, p.nz), p.order, element_bytes(p.dtype))),
     awkward=(
         {"nx": 3, "ny": 3, "nz": 3, "dtype": "f32", "order": 2},
         {"nx": 70, "ny": 11, "nz": 7, "dtype": "f64", "order": 2},
@@ -217,7 +204,7 @@ kernel = Kernel(
         {"nx": 20, "ny": 19, "nz": 21, "dtype": "f32", "order": 8},
     ),
     variants=(
-        Variant(
+        pb.Variant(
             "untiled",
             shaders("laplacian", "untiled", "common", grid=False),
             _untiled,
@@ -231,7 +218,7 @@ kernel = Kernel(
         _register_tiling(
             "tile-yz", _factor("y", 2, 4) | _factor("z", 2, 4), "tiles along y and z together"
         ),
-        Variant(
+        pb.Variant(
             "window",
             shaders("laplacian", "window", "plane_in_cache", "common", grid=False),
             _sliding,
@@ -239,7 +226,7 @@ kernel = Kernel(
             "a sliding window of registers along z",
             template=True,
         ),
-        Variant(
+        pb.Variant(
             "shared",
             shaders("laplacian", "window", "plane_in_memory", "common", grid=False),
             lambda p: _sliding(p, staged=True),
@@ -247,7 +234,7 @@ kernel = Kernel(
             "that window, with an xy-tile in workgroup memory",
             template=True,
         ),
-        Variant(
+        pb.Variant(
             "subdomain",
             shaders("laplacian", "subdomain", "register_tile", "common", grid=False),
             _subdomain,
@@ -255,13 +242,13 @@ kernel = Kernel(
             | _factor("y", 2)
             | _factor("z", 2, 4)
             | {
-                "band": Tuning(
+                "band": pb.Tuning(
                     (16, 32, 64, 128, 256, 512),
                     (256, 512),
                     "rows that go through all of z together",
                 ),
-                "prefetch": Tuning((0, 6), doc="planes ahead at which pages are touched"),
-                "ascending": Tuning(_ASCENDING.space, (1,), _ASCENDING.doc),
+                "prefetch": pb.Tuning((0, 6), doc="planes ahead at which pages are touched"),
+                "ascending": pb.Tuning(_ASCENDING.space, (1,), _ASCENDING.doc),
             },
             "register tiles on a re-indexed grid, which keeps the live planes in cache",
             template=True,

@@ -4,23 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from portbench import (
-    Dispatch,
-    Expected,
-    Given,
-    Input,
-    Kernel,
-    Launch,
-    Output,
-    Params,
-    Scratch,
-    Size,
-    Tuning,
-    Variant,
-    Work,
-    ceil_div,
-    fold,
-)
+import portbench as pb
 from portbench.kernels._shared import (
     PIECE_ELEMENTS,
     in_pieces,
@@ -31,29 +15,29 @@ from portbench.kernels._shared import (
 )
 
 
-def _data(p: Params, rng: np.random.Generator) -> Iterator[Given | Expected]:
+def _data(p: pb.Params, rng: np.random.Generator) -> Iterator[pb.Given | pb.Expected]:
     total = 0
     for values in in_pieces(
         lambda span, rng: small_integers(rng, len(span)), p.n, PIECE_ELEMENTS, rng
     ):
         total += int(values.sum())
-        yield Given("src", values)
-    yield Expected("dst", [total])
+        yield pb.Given("src", values)
+    yield pb.Expected("dst", [total])
 
 
-def _launch(p: Params, loads: int, width: int, workgroup_floats: int) -> Launch:
+def _launch(p: pb.Params, loads: int, width: int, workgroup_floats: int) -> pb.Launch:
     steps = []
-    scratch: dict[str, Scratch] = {}
+    scratch: dict[str, pb.Scratch] = {}
     source, count = "src", p.n
     while source != "dst":
-        sums = ceil_div(count, p.workgroup * loads * width)
+        sums = pb.ceil_div(count, p.workgroup * loads * width)
         sums = min(sums, getattr(p, "groups", 0) or sums)
         target = "dst" if sums == 1 else f"sums{len(scratch)}"
         if sums > 1:
-            scratch[target] = Scratch("f32", sums, align=4)
-        steps.append(Dispatch(fold(sums), (count, sums), bind={"src": source, "dst": target}))
+            scratch[target] = pb.Scratch("f32", sums, align=4)
+        steps.append(pb.Dispatch(pb.fold(sums), (count, sums), bind={"src": source, "dst": target}))
         source, count = target, sums
-    return Launch(
+    return pb.Launch(
         steps,
         workgroup=p.workgroup,
         workgroup_bytes=4 * workgroup_floats,
@@ -64,14 +48,14 @@ def _launch(p: Params, loads: int, width: int, workgroup_floats: int) -> Launch:
 
 _TUNING = {
     "workgroup": workgroups(256, 1024),
-    "loads": Tuning((1, 2, 4, 8, 16, 32), (4, 8), "loads per thread"),
-    "groups": Tuning((0, 1024, 2048, 4096), (0,), "most workgroups in a pass; 0 for no bound"),
-    "width": Tuning((1, 4), (4,), "floats in a load"),
+    "loads": pb.Tuning((1, 2, 4, 8, 16, 32), (4, 8), "loads per thread"),
+    "groups": pb.Tuning((0, 1024, 2048, 4096), (0,), "most workgroups in a pass; 0 for no bound"),
+    "width": pb.Tuning((1, 4), (4,), "floats in a load"),
 }
 
 
-def _by_subgroups(name: str, doc: str) -> Variant:
-    return Variant(
+def _by_subgroups(name: str, doc: str) -> pb.Variant:
+    return pb.Variant(
         name,
         shaders("reduce", name, "two_level", "common", subgroups=True),
         lambda p: _launch(p, p.loads, p.width, p.workgroup // 4),
@@ -81,16 +65,16 @@ def _by_subgroups(name: str, doc: str) -> Variant:
     )
 
 
-kernel = Kernel(
+kernel = pb.Kernel(
     name="reduce",
     doc="Sums an array of f32",
-    sizes={"n": Size(lambda p, array_bytes: array_bytes // 4, "elements")},
-    buffers=lambda p: {"src": Input("f32", p.n, align=4), "dst": Output("f32", 1)},
+    sizes={"n": pb.Size(lambda p, array_bytes: array_bytes // 4, "elements")},
+    buffers=lambda p: {"src": pb.Input("f32", p.n, align=4), "dst": pb.Output("f32", 1)},
     data=_data,
-    work=lambda p: Work(4 * p.n + 4),
+    work=lambda p: pb.Work(4 * p.n + 4),
     awkward=({"n": 1}, {"n": 1021}, {"n": 40_009}),
     variants=(
-        Variant(
+        pb.Variant(
             "tree",
             shaders("reduce", "tree", "common"),
             lambda p: _launch(p, 2, 1, p.workgroup),
@@ -98,7 +82,7 @@ kernel = Kernel(
             "a tree in workgroup memory, with two loads per thread",
             template=True,
         ),
-        Variant(
+        pb.Variant(
             "wide-tree",
             shaders("reduce", "tree", "common"),
             lambda p: _launch(p, p.loads, p.width, p.workgroup),

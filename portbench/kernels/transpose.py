@@ -5,23 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from portbench import (
-    Dispatch,
-    Expected,
-    Given,
-    Input,
-    Kernel,
-    Launch,
-    Output,
-    Params,
-    Size,
-    Tuning,
-    Variant,
-    Work,
-    ceil_div,
-    fold,
-    require,
-)
+import portbench as pb
 from portbench.kernels._shared import PIECE_ELEMENTS, in_pieces, shaders, vector_of, workgroups
 
 Words = NDArray[np.uint32]
@@ -53,42 +37,42 @@ def salt_residue(block: int, repeats: int) -> Words:
     return residue
 
 
-def _data(p: Params, rng: np.random.Generator) -> Iterator[Given | Expected]:
+def _data(p: pb.Params, rng: np.random.Generator) -> Iterator[pb.Given | pb.Expected]:
     residue = salt_residue(p.block, p.repeats)
 
-    def piece(span: range, rng: np.random.Generator) -> tuple[Given, Expected]:
+    def piece(span: range, rng: np.random.Generator) -> tuple[pb.Given, pb.Expected]:
         matrices = rng.bit_generator.random_raw((len(span), 16)).view(np.uint32)
         turned = transposed(matrices, p.block) if p.repeats % 2 else matrices
-        return Given("src", matrices), Expected("dst", turned ^ residue)
+        return pb.Given("src", matrices), pb.Expected("dst", turned ^ residue)
 
     for pair in in_pieces(piece, p.matrices, PIECE_ELEMENTS // 32, rng):
         yield from pair
 
 
-def _work(p: Params) -> Work:
+def _work(p: pb.Params) -> pb.Work:
     if p.repeats == 1:
-        return Work(2 * MATRIX_BYTES * p.matrices)
-    return Work(p.matrices * p.repeats, "transposes")
+        return pb.Work(2 * MATRIX_BYTES * p.matrices)
+    return pb.Work(p.matrices * p.repeats, "transposes")
 
 
-def _default_matrices(p: Params, array_bytes: int) -> int:
+def _default_matrices(p: pb.Params, array_bytes: int) -> int:
     """Streaming needs more data than the cache holds; repeats need only enough to fill the chip."""
     streamed = array_bytes // MATRIX_BYTES
     return streamed if p.repeats == 1 else max(1, streamed // min(p.repeats, 32))
 
 
 def _launch(
-    p: Params,
+    p: pb.Params,
     rows: int,
     *,
     min_lanes: int = 0,
     posts_rows: bool = False,
     chunk: int | None = None,
-) -> Launch:
+) -> pb.Launch:
     total_rows = 32 * p.matrices
-    return Launch(
-        Dispatch(
-            fold(ceil_div(total_rows, p.workgroup * rows)),
+    return pb.Launch(
+        pb.Dispatch(
+            pb.fold(pb.ceil_div(total_rows, p.workgroup * rows)),
             (total_rows, p.repeats, *LOW_COLUMNS.values()),
         ),
         workgroup=p.workgroup,
@@ -103,38 +87,41 @@ def _launch(
     )
 
 
-def _lanes(p: Params, at_least: int = 2) -> int:
+def _lanes(p: pb.Params, at_least: int = 2) -> int:
     """How many lanes share a block."""
-    require(
+    pb.require(
         p.rows * at_least <= p.block,
         f"at {p.rows} rows a lane, fewer than {at_least} lanes share a block of {p.block}",
     )
     return int(p.block // p.rows)
 
 
-def _threadgroup(p: Params) -> Launch:
+def _threadgroup(p: pb.Params) -> pb.Launch:
     _lanes(p)
     return _launch(p, p.rows, posts_rows=True)
 
 
-def _hybrid(p: Params) -> Launch:
+def _hybrid(p: pb.Params) -> pb.Launch:
     lanes = _lanes(p, at_least=4)  # one stage of each kind
-    require(lanes >> p.split >= 2, f"split={p.split} leaves no stage to shuffle")
+    pb.require(lanes >> p.split >= 2, f"split={p.split} leaves no stage to shuffle")
     return _launch(p, p.rows, min_lanes=lanes >> p.split if p.split else 2, posts_rows=True)
 
 
 _WORKGROUP = workgroups(128, 256)
-_ROWS = Tuning((1, 2, 4, 8, 16), doc="rows that each lane holds")
+_ROWS = pb.Tuning((1, 2, 4, 8, 16), doc="rows that each lane holds")
 
-kernel = Kernel(
+kernel = pb.Kernel(
     name="transpose",
     doc="Transposes 32x32 bit matrices",
     sizes={
-        "repeats": Size((1, 1001), "transposes chained inside the kernel", maximum=10**6),
-        "block": Size(32, "8 transposes sixteen 8x8 blocks in place", choices=(32, 8)),
-        "matrices": Size(_default_matrices, "matrices of 32 words", maximum=2**25),
+        "repeats": pb.Size((1, 1001), "transposes chained inside the kernel", maximum=10**6),
+        "block": pb.Size(32, "8 transposes sixteen 8x8 blocks in place", choices=(32, 8)),
+        "matrices": pb.Size(_default_matrices, "matrices of 32 words", maximum=2**25),
     },
-    buffers=lambda p: {"src": Input("u32", 32 * p.matrices), "dst": Output("u32", 32 * p.matrices)},
+    buffers=lambda p: {
+        "src": pb.Input("u32", 32 * p.matrices),
+        "dst": pb.Output("u32", 32 * p.matrices),
+    },
     data=_data,
     work=_work,
     level="rows",
@@ -144,19 +131,19 @@ kernel = Kernel(
         {"matrices": 37, "block": 8, "repeats": 2},
     ),
     variants=(
-        Variant(
+        pb.Variant(
             "threadgroup",
             shaders("transpose", "threadgroup", "swap_through_memory", "swap", "common"),
             _threadgroup,
             {
                 "workgroup": _WORKGROUP,
                 "rows": _ROWS,
-                "dims": Tuning((1, 2), (1,), "dimensions of the workgroup"),
+                "dims": pb.Tuning((1, 2), (1,), "dimensions of the workgroup"),
             },
             "workgroup memory and barriers",
             template=True,
         ),
-        Variant(
+        pb.Variant(
             "shuffle",
             shaders("transpose", "shuffle", "swap_by_shuffle", "swap", "common", subgroups=True),
             lambda p: _launch(p, p.rows, min_lanes=_lanes(p)),
@@ -164,7 +151,7 @@ kernel = Kernel(
             "subgroup XOR shuffles",
             template=True,
         ),
-        Variant(
+        pb.Variant(
             "hybrid",
             shaders(
                 *(
@@ -181,26 +168,26 @@ kernel = Kernel(
             {
                 "workgroup": _WORKGROUP,
                 "rows": _ROWS,
-                "split": Tuning(
+                "split": pb.Tuning(
                     (0, 1, 2, 3, 4), (0,), "stages through memory; 0 adapts to the subgroup size"
                 ),
             },
             "workgroup memory for the long distances, shuffles for the short",
             template=True,
         ),
-        Variant(
+        pb.Variant(
             "ballot",
             shaders("transpose", "ballot", "common", subgroups=True),
             lambda p: _launch(p, p.rows, min_lanes=_lanes(p), chunk=1),
             {
                 "workgroup": workgroups(128),
-                "rows": Tuning(_ROWS.space, (1, 2, 4, 8), _ROWS.doc),
-                "branch": Tuning((0, 1), doc="1 hands a column over in a branch, 0 with select"),
+                "rows": pb.Tuning(_ROWS.space, (1, 2, 4, 8), _ROWS.doc),
+                "branch": pb.Tuning((0, 1), doc="1 hands a column over in a branch, 0 with select"),
             },
             "one ballot per bit position",
             template=True,
         ),
-        Variant(
+        pb.Variant(
             "register",
             shaders("transpose", "register", "swap", "common"),
             lambda p: _launch(p, rows=32),

@@ -22,8 +22,8 @@ from portbench.run.journal import Journal
 from portbench.run.plan import Candidate, plan_candidate, plan_problems
 from portbench.run.problem import Problem, show_sizes
 from portbench.run.race import Pace, Progress, contest, enter, no_progress, qualify, run_round
+from portbench.run.runner import benches
 from portbench.run.selection import Options, Selection
-from portbench.run.session import benches
 
 _FINALISTS = 8
 _LEADERS_PER_VARIANT = 3

@@ -20,8 +20,8 @@ from portbench.run.journal import Journal
 from portbench.run.plan import Candidate, plan_candidate
 from portbench.run.problem import Problem, show_sizes
 from portbench.run.race import Progress, no_progress
+from portbench.run.runner import benches
 from portbench.run.selection import Options, Selection
-from portbench.run.session import benches
 
 EMULATED_SIZES = (4, 8, 16, 32, 64, 128)
 
