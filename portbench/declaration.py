@@ -38,7 +38,8 @@ def users_code(what: str) -> Iterator[None]:
     except Skip:
         raise
     except SyntaxError as error:
-        raise UsageError(f"{error.filename}:{error.lineno}: SyntaxError: {error.msg}") from error
+        place = f"{error.filename}:{error.lineno}" if error.filename else what
+        raise UsageError(f"{place}: SyntaxError: {error.msg}") from error
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         own = [frame for frame in frames if not frame.filename.startswith(_LIBRARIES)]

@@ -104,6 +104,8 @@ def _records(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, Record]]:
             yield number, decoder.decode(line)
         except msgspec.DecodeError as error:
             raise UsageError(f"{path}:{number}: damaged line: {error}") from None
+    if not opened:
+        log.warning("%s is empty", path)
     if cut_line:
         log.warning("%s:%d: the last line is cut off; reading the rest", path, cut_line)
 

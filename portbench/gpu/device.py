@@ -16,8 +16,9 @@ from portbench.job import Binding, Checks, Job, Pass, pad_uniforms
 # All rivals get one feature set, since enabling subgroups can change how any pipeline compiles.
 # The feature is `subgroup`: asking for `subgroups` succeeds and enables nothing.
 _FEATURES = {"subgroup", "timestamp-query", "shader-f16", "shader-f64"}
-# A software driver's pipelines take megabytes of host memory each, and none is compiled ahead.
-_CACHED_PIPELINES, _CACHED_SOFTWARE_PIPELINES = 192, 40
+# A software driver's pipelines take megabytes of host memory each, so it keeps just enough for
+# the longest default race.
+_CACHED_PIPELINES, _CACHED_SOFTWARE_PIPELINES = 192, 56
 _MOST_STAGED_BYTES = 2**24  # writes wait in host memory until the next submit
 
 _USAGE = wgpu.BufferUsage
