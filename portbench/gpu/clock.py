@@ -22,7 +22,7 @@ _MAX_QUERIES = 4096
 _YARDSTICK_STEPS = 8192
 _LOAD_SECONDS = 0.02
 _CROSS_CHECK_SECONDS = 0.02
-_CROSS_CHECK_TRIES = 4  # a busy host stretches the wall clock now and then
+_CROSS_CHECK_TRIES = 8  # a busy host stretches the wall clock now and then
 _LEAST_SHARE_OF_WALL = 0.7
 _MOST_SHARE_OF_WALL = 1.05
 

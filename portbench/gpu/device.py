@@ -51,6 +51,7 @@ class Device:
         self.raw = adapter.request_device_sync(
             required_features=sorted(_FEATURES & adapter.features), required_limits=dict(limits)
         )
+        native.stop_polling_thread(self.raw)
         on_cpu = adapter.info["adapter_type"] == "CPU"
         cached = _CACHED_SOFTWARE_PIPELINES if on_cpu else _CACHED_PIPELINES
         self._pipeline = functools.lru_cache(cached)(self._compile)
@@ -70,7 +71,17 @@ class Device:
             self.finish()
 
     def read(self, buffer: wgpu.GPUBuffer, offset: int = 0, nbytes: int | None = None) -> bytes:
-        return bytes(self.raw.queue.read_buffer(buffer, offset, nbytes))
+        nbytes = nbytes or buffer.size
+        staging = self.raw.create_buffer(size=nbytes, usage=_USAGE.COPY_DST | _USAGE.MAP_READ)
+        encoder = self.raw.create_command_encoder()
+        encoder.copy_buffer_to_buffer(buffer, offset, staging, 0, nbytes)
+        self.finish(encoder)
+        mapped = staging.map_async("READ")
+        native.wait_until_idle(self.raw)
+        mapped.sync_wait()
+        data = bytes(staging.read_mapped())
+        staging.destroy()
+        return data
 
     def finish(self, encoder: wgpu.GPUCommandEncoder | None = None) -> None:
         """Submits the commands and any pending writes, and waits for them."""

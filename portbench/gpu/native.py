@@ -1,6 +1,7 @@
 """Every use of wgpu-py's private interface."""
 
 import re
+from types import SimpleNamespace
 from typing import Any
 
 import wgpu
@@ -39,8 +40,14 @@ def timestamp_period_ns(device: wgpu.GPUDevice) -> float:
     return float(lib.wgpuQueueGetTimestampPeriod(device.queue._internal))
 
 
+def stop_polling_thread(device: wgpu.GPUDevice) -> None:
+    """Leaves all waiting to `wait_until_idle`, so that no poll can race a map or a destroy."""
+    device._poller.stop()
+    device._poller.get_token = lambda: SimpleNamespace(set_done=lambda: None)
+
+
 def wait_until_idle(device: wgpu.GPUDevice) -> None:
-    """Blocks in the driver. The public wait goes through a polling thread, which adds latency."""
+    """Blocks in the driver, then runs the callbacks that are due."""
     device._poll_wait()
 
 
