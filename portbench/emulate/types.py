@@ -51,8 +51,6 @@ class Struct:
 
 Type = Numeric | Array | Struct
 
-BOOL, I32, U32, F32 = map(Numeric, ("bool", "i32", "u32", "f32"))
-
 
 def round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple
