@@ -67,6 +67,6 @@ def _names_in(node: Node) -> set[str]:
     return {inner.children[0] for inner in descendants(node) if inner.data == "name"}
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=32)  # `verify` plans each configuration once for each subgroup size
 def load_module(wgsl: str) -> Module:
     return Module(wgsl)
