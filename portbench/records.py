@@ -1,5 +1,6 @@
 """The records of a result file. They hold raw samples; statistics are derived on reading."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
@@ -18,6 +19,10 @@ FAILURES = ("wrong", "error", "crashed", "timeout")
 Purpose = Literal["run", "ceiling", "screen", "final", "verify"]
 
 Seconds = Annotated[float, Meta(gt=0)]
+
+
+def show_params(values: Mapping[str, Value]) -> str:
+    return " ".join(f"{name}={value}" for name, value in values.items())
 
 
 class Work(Struct, frozen=True):

@@ -21,7 +21,7 @@ from portbench.analysis.statistics import median_seconds, time_ratio
 from portbench.analysis.summary import result_of, summarize
 from portbench.errors import unknown
 from portbench.kernels import builtin
-from portbench.records import FAILURES, Case, History
+from portbench.records import FAILURES, Case, History, show_params
 from portbench.report import formats, results
 from portbench.result import Ratio
 from portbench.run.bench import Bench
@@ -117,7 +117,7 @@ def verdicts(
         ratio = rate_ratio(ours, peer) if ours and peer else None
         met = ratio is not None and ratio.value >= (target.at_least or 0)
         yield {
-            "kernel": f"{benchmark.kernel} {formats.params(benchmark.sizes)}",
+            "kernel": f"{benchmark.kernel} {show_params(benchmark.sizes)}",
             "WGSL": show(ours),
             "against": show(peer),
             "ratio": formats.ratio(ratio, digits=3),

@@ -30,10 +30,6 @@ def backend(result: Result) -> str:
     return f"{result.backend}, software" if result.software else result.backend
 
 
-def params(values: Mapping[str, object]) -> str:
-    return " ".join(f"{name}={value}" for name, value in values.items())
-
-
 def _significant(value: float) -> str:
     return f"{value:,.0f}" if value >= 1000 else f"{value:#.4g}".rstrip(".")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from portbench.analysis.bandwidth import Bandwidth, bandwidth
 from portbench.analysis.summary import grouped
 from portbench.kernel import Kernel
-from portbench.records import FAILURES, History
+from portbench.records import FAILURES, History, show_params
 from portbench.report import formats
 from portbench.result import Ratio, Result
 
@@ -46,7 +46,7 @@ def heading(result: Result) -> str:
 
 def _problem_blocks(rivals: Sequence[Result], kernel: Kernel, show_all: bool) -> Iterator[str]:
     baseline = kernel.variants[0].name
-    sizes = formats.params(rivals[0].sizes) + (" (fits the cache)" if _cached(rivals) else "")
+    sizes = show_params(rivals[0].sizes) + (" (fits the cache)" if _cached(rivals) else "")
     shown = rivals if show_all else _best_of_each(rivals)
     title = f"{sizes}: {'every configuration' if show_all else 'each variant at its best'}"
     yield f"{title}\n{table(shown, [result.speedup for result in shown], baseline)}"
@@ -70,7 +70,7 @@ def _prices(rivals: Sequence[Result]) -> str:
         if group[0].best and group[0].checks_cost:
             costs = {str(result.checks): formats.ratio(result.checks_cost, 3) for result in group}
             rows.append(
-                {"variant": group[0].variant, "configuration": formats.params(group[0].tuning)}
+                {"variant": group[0].variant, "configuration": show_params(group[0].tuning)}
                 | {setting: costs.get(setting, "") for setting in settings}
             )
     return formats.table(rows, left=_TEXT_COLUMNS)
@@ -120,7 +120,7 @@ def table(results: Sequence[Result], speedups: Sequence[Ratio | None], baseline:
         (
             {
                 "variant": result.variant,
-                "configuration": formats.params(result.tuning)
+                "configuration": show_params(result.tuning)
                 + (" *" if result.exceeds_default_limits else ""),
                 "checks": "" if all_checked else result.checks,
                 "status": "" if all_ok else result.status,
@@ -149,7 +149,7 @@ def reasons(results: Sequence[Result], shown: Sequence[Result], show_all: bool) 
     failed = [result for result in results if result.status in FAILURES]
     listed = failed if show_all else failed[:_MAX_REASONS]
     for result in listed:
-        yield f"{result.status}: {result.variant} {formats.params(result.tuning)}: {result.reason}"
+        yield f"{result.status}: {result.variant} {show_params(result.tuning)}: {result.reason}"
     if len(listed) < len(failed):
         yield f"... and {len(failed) - len(listed)} more failures (--all lists them)"
     skips = Counter((r.variant, r.reason) for r in shown if r.status == "skipped")

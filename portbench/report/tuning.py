@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from portbench.analysis.summary import grouped
+from portbench.records import show_params
 from portbench.report import formats
 from portbench.report.results import heading, reasons, table
 from portbench.result import Result
@@ -30,7 +31,7 @@ def render(results: Sequence[Result], show_all: bool) -> str:
 
 
 def _lines(rivals: Sequence[Result], show_all: bool) -> Iterator[str]:
-    yield f"{heading(rivals[0])}\n{formats.params(rivals[0].sizes)}\n"
+    yield f"{heading(rivals[0])}\n{show_params(rivals[0].sizes)}\n"
     finalists = [result for result in rivals if _is_final(result)]
     shown = rivals if show_all else finalists or rivals[:1]
     yield table(shown, [result.gain for result in shown], "default")

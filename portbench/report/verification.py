@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from portbench.analysis.summary import grouped
-from portbench.records import FAILURES
+from portbench.records import FAILURES, show_params
 from portbench.report import formats
 from portbench.result import Result
 
@@ -77,5 +77,5 @@ def explanations(results: Sequence[Result], show_all: bool = False) -> Iterator[
     for same in grouped(telling, lambda r: (r.variant, r.reason, str(r.params))):
         first = same[0]
         places = ", ".join(f"{_lanes(r)} lanes" if r.emulated else r.adapter for r in same)
-        yield f"{first.status}: {first.variant} {formats.params(first.params)} on {places}"
+        yield f"{first.status}: {first.variant} {show_params(first.params)} on {places}"
         yield textwrap.indent(first.reason or "", "  ")

@@ -13,7 +13,7 @@ from portbench.declaration import users_code
 from portbench.errors import UsageError
 from portbench.job import Buffer
 from portbench.kernel import Kernel, Params
-from portbench.records import Value, Work
+from portbench.records import Value, Work, show_params
 
 # A discrete GPU needs arrays well past its cache. The others would take too long over those.
 _ARRAY_BYTES = {"discrete": 2**28, "unknown": 2**26, "integrated": 2**26, "cpu": 2**22}
@@ -24,10 +24,6 @@ def array_bytes(adapter: Adapter, quick: bool) -> int:
     """The size of one array in a default problem."""
     suited = _QUICK_ARRAY_BYTES[adapter.software] if quick else _ARRAY_BYTES[adapter.type]
     return min(suited, 1 << adapter.max_binding_bytes.bit_length() - 1)
-
-
-def show_sizes(sizes: Mapping[str, Value]) -> str:
-    return " ".join(f"{name}={value}" for name, value in sizes.items())
 
 
 @dataclass(frozen=True)
@@ -82,7 +78,7 @@ class Problem:
         for name, buffer in buffers.items():
             if buffer.nbytes > adapter.max_binding_bytes:
                 return (
-                    f"{show_sizes(self.sizes)} needs {buffer.nbytes:,} bytes for `{name}`; "
+                    f"{show_params(self.sizes)} needs {buffer.nbytes:,} bytes for `{name}`; "
                     f"the limit of one binding on {adapter.name} is {adapter.max_binding_bytes:,}"
                 )
         # Without memory of its own, a device keeps the buffers and both bounds on the host.
@@ -93,7 +89,7 @@ class Problem:
             needed = self.footprint + 2 * outputs
         if needed > self.host_bytes:
             return (
-                f"{show_sizes(self.sizes)} needs {needed:,} bytes of host memory; "
+                f"{show_params(self.sizes)} needs {needed:,} bytes of host memory; "
                 f"the limit is the {self.host_bytes:,} available"
             )
         return None

@@ -9,11 +9,11 @@ from portbench import protocol
 from portbench.analysis.statistics import MIN_ROUNDS, relative_noise, round_medians
 from portbench.job import Job
 from portbench.protocol import Outcome
-from portbench.records import History, Round, Verdict
+from portbench.records import History, Round, Verdict, show_params
 from portbench.run.bench import Bench
 from portbench.run.journal import Journal
 from portbench.run.plan import Candidate
-from portbench.run.problem import Problem, show_sizes
+from portbench.run.problem import Problem
 from portbench.run.selection import Options
 
 # Told what is under way, and how much of it is done, from 0 to 1.
@@ -102,7 +102,7 @@ def race(
     if not entrants:
         return
     case = entrants[0].history.case
-    title = f"{case.kernel} {show_sizes(case.sizes)}"
+    title = f"{case.kernel} {show_params(case.sizes)}"
     for position, entrant in enumerate(entrants):
         progress(f"{title}: verifying", position / len(entrants) / 2)
         qualify(entrant, journal, pace)

@@ -14,13 +14,13 @@ from dataclasses import dataclass
 from portbench.analysis.statistics import MIN_ROUNDS, median_seconds
 from portbench.errors import Skip, UnavailableError, UsageError
 from portbench.kernel import Variant
-from portbench.records import History, Purpose, Verdict
+from portbench.records import History, Purpose, Verdict, show_params
 from portbench.run.bench import Bench, OutOfTime
 from portbench.run.build import exceeded_limit, plan_launch
 from portbench.run.ceiling import measure_ceiling
 from portbench.run.journal import Journal
 from portbench.run.plan import Candidate, plan_candidate, plan_problems
-from portbench.run.problem import Problem, show_sizes
+from portbench.run.problem import Problem
 from portbench.run.race import Pace, Progress, contest, enter, no_progress, qualify, run_round
 from portbench.run.runner import benches
 from portbench.run.selection import Options, Selection
@@ -102,7 +102,7 @@ class _Search:
         if untried := sum(point.history is None for point in points):
             log.warning(
                 "%s on %s: the budget left %d of %d candidates untried; --resume goes on from here",
-                show_sizes(self.problem.sizes),
+                show_params(self.problem.sizes),
                 self.bench.adapter.name,
                 untried,
                 len(points),
@@ -167,7 +167,7 @@ class _Search:
 
     def _screen(self, points: list[_Point], deadline: float) -> None:
         most_reserved = _MOST_FOR_FINAL * (deadline - time.monotonic())
-        title = f"{self.problem.kernel.name} {show_sizes(self.problem.sizes)}: searching"
+        title = f"{self.problem.kernel.name} {show_params(self.problem.sizes)}: searching"
         while batch := _most_promising(points)[: self.bench.compile_batch]:
             costs = [point.round_cost for point in _finalists(points)]
             reserve = 2 * (MIN_ROUNDS + 2) * max(costs, default=0) * len(costs)

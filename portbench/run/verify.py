@@ -14,11 +14,11 @@ from portbench.emulate.judge import MAX_FOOTPRINT, Emulator
 from portbench.errors import UnavailableError
 from portbench.job import Job
 from portbench.protocol import Outcome
-from portbench.records import Verdict
+from portbench.records import Verdict, show_params
 from portbench.run.bench import Bench
 from portbench.run.journal import Journal
 from portbench.run.plan import Candidate, plan_candidate
-from portbench.run.problem import Problem, show_sizes
+from portbench.run.problem import Problem
 from portbench.run.race import Progress, no_progress
 from portbench.run.runner import benches
 from portbench.run.selection import Options, Selection
@@ -117,7 +117,9 @@ def _verify_on(
         candidates = list(_candidates(selection, problem, bench.adapter, options))
         bench.precompile([candidate.job for candidate in candidates if candidate.job], timeout)
         for done, candidate in enumerate(candidates):
-            progress(f"{show_sizes(problem.sizes)} on {bench.adapter.name}", done / len(candidates))
+            progress(
+                f"{show_params(problem.sizes)} on {bench.adapter.name}", done / len(candidates)
+            )
             _record(candidate, journal, functools.partial(trial, problem))
 
 
@@ -139,7 +141,7 @@ def _emulate(
             key=lambda pair: _order(selection, pair[0]),  # so that each shader is parsed once
         )
         for done, (candidate, size) in enumerate(planned):
-            progress(f"{show_sizes(problem.sizes)} on emulated subgroups", done / len(planned))
+            progress(f"{show_params(problem.sizes)} on emulated subgroups", done / len(planned))
             _record(candidate, journal, functools.partial(judge.outcome, size))
 
 
