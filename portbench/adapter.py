@@ -1,6 +1,7 @@
 """What is known of an adapter: what its driver says, and what the probes measured."""
 
 import hashlib
+import re
 from typing import Literal
 
 import msgspec
@@ -19,6 +20,10 @@ WEBGPU_DEFAULT_LIMITS = {
     "max-compute-workgroup-storage-size": 16_384,
     "max-compute-workgroups-per-dimension": 65_535,
 }
+
+_VERSION = re.compile(r"\d+(\.\d+)+[^\s,)]*")
+# What APIs add to the name of a GPU: marks, prefixes, the bus, and a driver's remarks in brackets.
+_NAME_TRIMMINGS = re.compile(r"\((R|TM)\)|^Mesa (DRI )?|/PCIe.*|\s\((?![^()]*bits\)).*", re.I)
 
 
 class SubgroupProbe(Struct, frozen=True):
@@ -55,6 +60,8 @@ class Adapter(Struct, frozen=True, kw_only=True):
     f64: bool = False
     claims_subgroups: bool = False
     driver_switches: dict[str, str] = {}
+    compiler: str | None = None  # of HLSL, on DX12
+    translation: str | None = None  # the layer, such as Wine, that stands in for the API
     timer: Timer | None = None
     timer_note: str | None = None  # why timestamps are not used
     timestamp_period_ns: float | None = None
@@ -69,6 +76,16 @@ class Adapter(Struct, frozen=True, kw_only=True):
     @property
     def label(self) -> str:
         return f"{self.name} ({self.backend}{', software' if self.software else ''})"
+
+    @property
+    def model(self) -> str:
+        """The name without the version numbers that some drivers put in it."""
+        return _VERSION.sub("", self.name)
+
+    @property
+    def gpu(self) -> str:
+        """The same for one GPU under each of its APIs."""
+        return " ".join(_NAME_TRIMMINGS.sub("", self.model).lower().split())
 
     @property
     def key(self) -> str:

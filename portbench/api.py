@@ -26,6 +26,8 @@ class Settings(TypedDict, total=False):
     variants: PathLike | Sequence[PathLike]
     params: Mapping[str, Any]
     adapters: str | int | Sequence[str | int]
+    subgroup_size: int
+    dxc: PathLike
     checks: str | Sequence[str]
     quick: bool
     seed: int
@@ -128,7 +130,7 @@ def _prepare(
 ) -> tuple["Selection", "Options", "Journal"]:
     from portbench.kernels import find_kernel
     from portbench.run.journal import Journal
-    from portbench.run.selection import Options, parse_checks, select
+    from portbench.run.selection import Options, select
 
     for name in settings.keys() - Settings.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {name!r}")
@@ -139,12 +141,13 @@ def _prepare(
     )
     options = Options(
         adapters=[str(name) for name in _listed(settings.get("adapters", ()))],
-        checks=parse_checks(_listed(settings.get("checks", ()))),
+        subgroup_size=settings.get("subgroup_size"),
+        dxc=Path(settings["dxc"]) if "dxc" in settings else None,
         quick=settings.get("quick", False),
         seed=settings.get("seed", 0),
         timeout=settings.get("timeout"),
         download=settings.get("download", True),
         ceiling=ceiling,
-    )
+    ).with_checks(_listed(settings.get("checks", ())))
     out = Path(settings["out"]) if "out" in settings else None
     return selection, options, Journal(out, settings.get("resume", False))

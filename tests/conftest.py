@@ -6,13 +6,16 @@ import pytest
 
 from portbench.run.bench import Bench
 from portbench.run.discovery import Machine
+from portbench.run.selection import Options
 
 
 @pytest.fixture(scope="session")
 def bench_at():
     """Opens lavapipe at a subgroup size, once for all tests."""
     with contextlib.ExitStack() as stack:
-        yield functools.cache(lambda size: stack.enter_context(Bench(Machine(True).software(size))))
+        yield functools.cache(
+            lambda size: stack.enter_context(Bench(Machine(Options()).software(size)))
+        )
 
 
 @pytest.fixture(scope="session")
@@ -28,11 +31,11 @@ def driver(request, bench_at):
     if request.param.isdigit():
         yield bench_at(int(request.param))
     else:
-        with Bench(Machine(False).choose([request.param])[0]) as bench:
+        with Bench(Machine(Options(download=False)).choose([request.param])[0]) as bench:
             yield bench
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _lavapipe():
     if "PORTBENCH_TEST_ADAPTERS" not in os.environ:
-        Machine(download=True).software(8)
+        Machine(Options()).software(8)

@@ -7,6 +7,7 @@ from portbench import Variant, protocol
 from portbench.protocol import Outcome
 from portbench.run.plan import plan_candidate
 from portbench.run.problem import Problem
+from portbench.run.selection import Options
 
 COMMAND = [sys.executable, "-m", "portbench"]
 SOFTWARE = ["--adapter", "software:8"]
@@ -61,7 +62,7 @@ def in_worker(script):
     from portbench.run import lavapipe
     from portbench.run.discovery import Machine
 
-    driver = lavapipe.installed() or Machine(True).software(8).driver
+    driver = lavapipe.installed() or Machine(Options()).software(8).driver
     preamble = (
         f"import ctypes\nctypes.CDLL({str(driver.loader or 'libvulkan.so.1')!r})\n"
         "from portbench.gpu import native\n"

@@ -7,6 +7,7 @@ from portbench.kernels.transpose import kernel
 from portbench.run import discovery, hidden_gpu, lavapipe
 from portbench.run.bench import Bench, inspect_adapters
 from portbench.run.discovery import Machine, Target
+from portbench.run.selection import Options
 
 NO_DRIVERS = {"VK_DRIVER_FILES": "/nonexistent", "__EGL_VENDOR_LIBRARY_FILENAMES": "/nonexistent"}
 
@@ -32,7 +33,11 @@ def test_a_lying_driver_is_broken_and_runs_only_what_needs_no_subgroups():
 
 
 def test_the_baseline_runs_without_the_subgroup_feature():
-    gl = [target for target in Machine(False).targets if not target.adapter.claims_subgroups]
+    gl = [
+        target
+        for target in Machine(Options(download=False)).targets
+        if not target.adapter.claims_subgroups
+    ]
     if not gl:
         pytest.skip("this machine has no adapter without subgroups")
     with Bench(gl[0]) as bench:
@@ -46,11 +51,11 @@ def test_the_baseline_runs_without_the_subgroup_feature():
 
 
 def test_an_adapter_that_cannot_open_does_not_stop_the_rest(monkeypatch):
-    good = Machine(False).software(4)
+    good = Machine(Options(download=False)).software(4)
     limits = good.adapter.limits | {"max-bind-groups": 10**6}
     bad = Target(msgspec.structs.replace(good.adapter, name="greedy", limits=limits), good.driver)
     monkeypatch.setattr(Machine, "targets", [bad, good])
-    (_, first), (_, second) = inspect_adapters([], download=False)
+    (_, first), (_, second) = inspect_adapters(Options(download=False))
     assert "max_bind_groups" in first.error
     assert second.error is None and second.subgroups.size == 4
 
@@ -104,4 +109,4 @@ def test_a_hidden_gpu_is_never_replaced_by_the_cpu(monkeypatch):
     monkeypatch.setattr(hidden_gpu.ctypes.util, "find_library", lambda name: None)
     monkeypatch.setattr(discovery.Machine, "_listed", [])
     with pytest.raises(UnavailableError, match=r"NVIDIA GPU that Vulkan cannot see.*libvulkan1"):
-        Machine(False).default()
+        Machine(Options(download=False)).default()

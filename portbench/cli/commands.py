@@ -1,13 +1,15 @@
 """The commands."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from portbench.cli import flags, output
+from portbench.cli import flags, output, shared
 from portbench.version import VERSION
 
 if TYPE_CHECKING:
+    from portbench.run.journal import Journal
     from portbench.run.selection import Options, Selection
 
 app = typer.Typer(
@@ -16,6 +18,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "token_normalize_func": str.lower},
+)
+
+_measuring = shared.expanding(
+    selection=shared.selection, options=shared.run_options, journal=shared.journal
 )
 
 
@@ -35,16 +41,13 @@ def _root(
 
 
 @app.command()
-def devices(
-    adapters: flags.Adapters = None,
-    as_json: flags.Json = False,
-    no_download: flags.NoDownload = False,
-) -> None:
+@shared.expanding(options=shared.adapter_options)
+def devices(options: "Options", as_json: flags.Json = False) -> None:
     """Shows adapters, their limits, and subgroups as measured."""
     from portbench.report.devices import render
     from portbench.run.bench import inspect_adapters
 
-    found = inspect_adapters(adapters or (), download=not no_download)
+    found = inspect_adapters(options)
     if as_json:
         output.print_json([adapter for _, adapter in found])
     else:
@@ -68,32 +71,23 @@ def list_kernels(
 
 
 @app.command()
+@_measuring
 def run(
-    kernel: flags.Kernel,
-    variants: flags.Variants = None,
-    settings: flags.Settings = None,
-    adapters: flags.Adapters = None,
+    selection: "Selection",
+    options: "Options",
+    journal: "Journal",
     checks: flags.Checks = None,
-    out: flags.Out = None,
-    resume: flags.Resume = False,
-    quick: flags.Quick = False,
-    seed: flags.Seed = 0,
-    timeout: flags.Timeout = None,
     peak_bandwidth: flags.PeakBandwidth = None,
     no_ceiling: flags.NoCeiling = False,
     show_all: flags.All = False,
     as_json: flags.Json = False,
-    no_download: flags.NoDownload = False,
 ) -> None:
     """Verifies and times a kernel's variants."""
     from portbench.analysis.summary import summarize
     from portbench.report.results import render
-    from portbench.run.journal import Journal
     from portbench.run.runner import run_selection
 
-    selection = _select(kernel, variants, settings)
-    options = _options(adapters, checks, quick, seed, timeout, no_download, no_ceiling)
-    journal = Journal(out, resume)
+    options = replace(options.with_checks(checks or ()), ceiling=not no_ceiling)
     with output.watching() as watch:
         run_selection(selection, options, journal, watch.progress)
     results = summarize(journal.histories, peak_bandwidth)
@@ -106,36 +100,26 @@ def run(
 
 
 @app.command()
+@_measuring
 def verify(
-    kernel: flags.Kernel,
-    variants: flags.Variants = None,
-    settings: flags.Settings = None,
-    adapters: flags.Adapters = None,
+    selection: "Selection",
+    options: "Options",
+    journal: "Journal",
     checks: flags.Checks = None,
     emulate_only: flags.EmulateOnly = False,
     linear_lanes: flags.LinearLanes = False,
-    out: flags.Out = None,
-    resume: flags.Resume = False,
-    quick: flags.Quick = False,
-    seed: flags.Seed = 0,
-    timeout: flags.Timeout = None,
     show_all: flags.All = False,
     as_json: flags.Json = False,
-    no_download: flags.NoDownload = False,
 ) -> None:
     """Checks correctness at awkward sizes and at every subgroup size."""
     from portbench.analysis.summary import summarize
     from portbench.report.verification import render
-    from portbench.run.journal import Journal
     from portbench.run.verify import verify_selection
 
-    selection = _select(kernel, variants, settings)
-    options = _options(adapters, checks, quick, seed, timeout, no_download)
-    journal = Journal(out, resume)
     with output.watching() as watch:
         verify_selection(
             selection,
-            options,
+            options.with_checks(checks or ()),
             journal,
             watch.progress,
             emulate_only=emulate_only,
@@ -146,89 +130,47 @@ def verify(
 
 
 @app.command()
+@_measuring
 def tune(
-    kernel: flags.Kernel,
-    variants: flags.Variants = None,
-    settings: flags.Settings = None,
-    adapters: flags.Adapters = None,
+    selection: "Selection",
+    options: "Options",
+    journal: "Journal",
     checks: flags.Checks = None,
     budget: flags.Budget = 60,
-    out: flags.Out = None,
-    resume: flags.Resume = False,
-    quick: flags.Quick = False,
-    seed: flags.Seed = 0,
-    timeout: flags.Timeout = None,
     peak_bandwidth: flags.PeakBandwidth = None,
     show_all: flags.All = False,
     as_json: flags.Json = False,
-    no_download: flags.NoDownload = False,
 ) -> None:
     """Searches a kernel's whole parameter space within a time budget."""
     from portbench.analysis.summary import summarize
     from portbench.report.tuning import ranked, render
-    from portbench.run.journal import Journal
     from portbench.run.tune import tune_selection
 
-    selection = _select(kernel, variants, settings)
-    options = _options(adapters, checks, quick, seed, timeout, no_download)
-    journal = Journal(out, resume)
     with output.watching() as watch:
-        tune_selection(selection, options, journal, budget, watch.progress)
+        tune_selection(
+            selection, options.with_checks(checks or ()), journal, budget, watch.progress
+        )
     results = ranked(summarize(journal.histories, peak_bandwidth))
     output.finish(results, watch, as_json, lambda: render(results, show_all))
 
 
 @app.command()
+@shared.expanding(selection=shared.selection, options=shared.adapter_options)
 def source(
-    kernel: flags.Kernel,
-    variants: flags.Variants = None,
-    settings: flags.Settings = None,
-    adapters: flags.Adapters = None,
+    selection: "Selection",
+    options: "Options",
     browser: Annotated[
         bool, typer.Option("--browser", help="Adds the directives that browsers need.")
     ] = False,
     as_json: flags.Json = False,
-    no_download: flags.NoDownload = False,
 ) -> None:
     """Prints the WGSL of one configuration that suits the adapter."""
-    from portbench.run.selection import Options
     from portbench.run.source import shader_source
     from portbench.wgsl import for_browser
 
-    options = Options(adapters=adapters or (), download=not no_download)
-    text = shader_source(_select(kernel, variants, settings), options)
+    text = shader_source(selection, options)
     text = for_browser(text) if browser else text
     if as_json:
         output.print_json({"wgsl": text})
     else:
         print(text, end="")
-
-
-def _select(kernel: str, variants: list[str] | None, settings: list[str] | None) -> "Selection":
-    from portbench.kernels import find_kernel
-    from portbench.run.selection import select
-    from portbench.run.values import parse_settings
-
-    return select(find_kernel(kernel), variants or (), parse_settings(settings or ()))
-
-
-def _options(
-    adapters: list[str] | None,
-    checks: list[str] | None,
-    quick: bool,
-    seed: int,
-    timeout: float | None,
-    no_download: bool,
-    no_ceiling: bool = False,
-) -> "Options":
-    from portbench.run.selection import Options, parse_checks
-
-    return Options(
-        adapters=adapters or (),
-        checks=parse_checks(checks or ()),
-        quick=quick,
-        seed=seed,
-        timeout=timeout,
-        download=not no_download,
-        ceiling=not no_ceiling,
-    )

@@ -40,6 +40,18 @@ Adapters = Annotated[
         "software:4, software:8, software:16. Repeatable. Default: the best hardware one.",
     ),
 ]
+SubgroupSize = Annotated[
+    int | None,
+    Option(
+        "--subgroup-size",
+        metavar="N",
+        help="Asks Mesa's AMD, Intel or software driver for this size, and measures what it gives.",
+    ),
+]
+Dxc = Annotated[
+    Path | None,
+    Option("--dxc", metavar="PATH", help="dxcompiler.dll or its folder, for subgroups on DX12."),
+]
 Checks = Annotated[
     list[str] | None,
     Option(

@@ -3,7 +3,6 @@
 import contextlib
 import math
 import time
-from collections.abc import Sequence
 from typing import Self
 
 import msgspec
@@ -15,6 +14,7 @@ from portbench.protocol import Outcome
 from portbench.run.compile_errors import explain
 from portbench.run.discovery import Machine, Target
 from portbench.run.problem import Problem
+from portbench.run.selection import Options
 from portbench.run.worker import Refused, Worker
 
 _COMPILE_BATCH = 24
@@ -134,11 +134,11 @@ class Bench:
         return outcome
 
 
-def inspect_adapters(names: Sequence[str], download: bool) -> list[tuple[int | None, Adapter]]:
+def inspect_adapters(options: Options) -> list[tuple[int | None, Adapter]]:
     """Opens and probes each adapter. Each comes with its index, if `--adapter` knows it by one."""
-    machine = Machine(download)
+    machine = Machine(options)
     found = []
-    for target in machine.choose(names or ["all"]):
+    for target in machine.choose(options.adapters or ["all"]):
         with Bench(target) as bench:
             listed = target in machine.targets
             found.append((machine.targets.index(target) if listed else None, bench.adapter))

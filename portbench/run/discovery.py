@@ -39,8 +39,8 @@ class Target:
 class Machine:
     """Within a `with` block, the workers that listed adapters stay for `take_worker`."""
 
-    def __init__(self, download: bool) -> None:
-        self._download = download
+    def __init__(self, options: Options) -> None:
+        self._download = options.download
         self._spares: list[tuple[Worker, list[Target]]] | None = None
 
     def __enter__(self) -> Self:
@@ -172,7 +172,7 @@ class Machine:
 
 
 def choose_targets(options: Options) -> list[Target]:
-    targets = Machine(options.download).choose(options.adapters)
+    targets = Machine(options).choose(options.adapters)
     return [limited(target, options) for target in targets]
 
 

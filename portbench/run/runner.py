@@ -21,7 +21,7 @@ def benches(
     Close the generator to be sure that the last worker stops.
     """
     refuse_misshapen(selection)
-    with Machine(options.download) as machine:
+    with Machine(options) as machine:
         listed = machine.choose(options.adapters)
         targets = [limited(target, options) for target in listed]
         refuse_oversized(selection, [target.adapter for target in targets], options)

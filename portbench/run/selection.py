@@ -24,6 +24,8 @@ class Options:
     """How to run, whatever the kernel."""
 
     adapters: Sequence[str] = ()
+    subgroup_size: int | None = None  # asked of the driver, which may not honour it
+    dxc: Path | None = None
     checks: Sequence[Checks] = ("all",)
     quick: bool = False
     seed: int = 0
@@ -43,14 +45,13 @@ class Options:
         if self.timeout is not None and not 0 < self.timeout <= 86_400:
             raise UsageError("--timeout must be above 0 and at most 86400 seconds")
 
-
-def parse_checks(texts: Iterable[str]) -> list[Checks]:
-    choices: dict[str, Checks] = {name: name for name in get_args(Checks)}
-    names = split_list(map(normal_name, texts)) or ["all"]
-    for name in names:
-        if name not in choices:
-            raise unknown("--checks value", name, choices)
-    return [choices[name] for name in names]
+    def with_checks(self, texts: Iterable[str]) -> "Options":
+        choices: dict[str, Checks] = {name: name for name in get_args(Checks)}
+        names = split_list(map(normal_name, texts)) or ["all"]
+        for name in names:
+            if name not in choices:
+                raise unknown("--checks value", name, choices)
+        return dataclasses.replace(self, checks=[choices[name] for name in names])
 
 
 @dataclass(frozen=True)

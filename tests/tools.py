@@ -1,0 +1,29 @@
+"""Programs that some tests need. Without one they are skipped, except in CI."""
+
+import contextlib
+import os
+import shutil
+
+import pytest
+
+_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+def missing(what):
+    report = pytest.fail if os.environ.get("PORTBENCH_REQUIRE_TOOLS") else pytest.skip
+    report(f"needs {what}")
+
+
+def program(*names):
+    return next(filter(None, map(shutil.which, names)), None) or missing(names[0])
+
+
+@contextlib.contextmanager
+def chromium(*arguments):
+    from playwright.sync_api import sync_playwright
+
+    path = program("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=[*_QUIET, *arguments])
+        with contextlib.closing(browser):
+            yield browser
