@@ -42,6 +42,7 @@ def run_kernel(
     *,
     ceiling: bool = True,
     peak_bandwidth: float | None = None,
+    starts: int | None = None,
     **settings: Unpack[Settings],
 ) -> list[Result]:
     """Verifies and times a kernel: a built-in name, the path of a declaration, or a Kernel."""
@@ -49,7 +50,7 @@ def run_kernel(
     from portbench.run.runner import run_selection
 
     selection, options, journal = _prepare(kernel, settings, ceiling)
-    run_selection(selection, options, journal)
+    run_selection(selection, options.with_starts(starts, saved="out" in settings), journal)
     return summarize(journal.histories, peak_bandwidth)
 
 
@@ -150,4 +151,4 @@ def _prepare(
         ceiling=ceiling,
     ).with_checks(_listed(settings.get("checks", ())))
     out = Path(settings["out"]) if "out" in settings else None
-    return selection, options, Journal(out, settings.get("resume", False))
+    return selection, options, Journal(out, settings.get("resume", False), options.quick)

@@ -11,24 +11,31 @@ from portbench.job import Checks
 
 FORMAT_VERSION = 1
 
-Value = int | str
+Integer = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+Value = Integer | str
 Status = Literal["ok", "skipped", "wrong", "error", "crashed", "timeout"]
 FAILURES = ("wrong", "error", "crashed", "timeout")
 
 # Why a case ran: asked for, as the copy ceiling, in either phase of `tune`, or for `verify`.
-Purpose = Literal["run", "ceiling", "screen", "final", "verify"]
+# A study also has sweeps of a size with few rivals, and controls. Neither kind is ranked.
+Purpose = Literal["run", "ceiling", "screen", "final", "verify", "sweep", "control"]
 
-Seconds = Annotated[float, Meta(gt=0)]
+Seconds = Annotated[float, Meta(ge=1e-15, le=1e6)]
 
 
 def show_params(values: Mapping[str, Value]) -> str:
     return " ".join(f"{name}={value}" for name, value in values.items())
 
 
+def toolchain(adapter: Adapter) -> str:
+    """What turns a shader into machine code there."""
+    return ", ".join(filter(None, [adapter.driver, adapter.compiler]))
+
+
 class Work(Struct, frozen=True):
     """What one run does. Bytes, the default unit, mark the kernel as memory-bound."""
 
-    amount: int
+    amount: Annotated[int, Meta(gt=0, le=2**63 - 1)]
     unit: str = "bytes"
 
 
@@ -42,6 +49,7 @@ class Header(Struct, frozen=True, kw_only=True, tag="portbench"):
     wgpu: str
     python: str
     os: str
+    quick: bool = False
 
 
 class AdapterRecord(Struct, frozen=True, tag="adapter"):
@@ -59,15 +67,18 @@ class Case(Struct, frozen=True, kw_only=True, tag="case"):
     baseline: str
     level: str = ""  # as in the kernel's declaration
     sizes: dict[str, Value]
-    tuning: dict[str, int]
+    scaled: tuple[str, ...] = ()  # the sizes whose defaults go by the adapter
+    tuning: dict[str, Integer]
     checks: Checks = "all"
     purpose: Purpose = "run"
     attempt: int = 0  # tells apart the finals of a `tune` that was resumed
     seed: int = 0
     work: Work
-    footprint: int  # bytes of the inputs and outputs
+    footprint: Integer  # bytes of the inputs and outputs
     shader: str | None = None  # the start of the WGSL's SHA-256
+    source: str | None = None  # the same for the variant's files, whatever the configuration
     uses_subgroups: bool = False
+    min_lanes: int = 0
     exceeds_default_limits: bool = False
     is_default: bool = False  # whether `run` sweeps this configuration unasked
 
@@ -124,6 +135,10 @@ class History:
     @property
     def status(self) -> Status:
         return self.verdict.status if self.verdict else "ok"
+
+    @property
+    def starts(self) -> int:
+        return len({record.worker for record in self.rounds.values()})
 
     @property
     def timed(self) -> bool:

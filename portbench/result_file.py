@@ -1,51 +1,26 @@
 """Reads result files: JSON Lines, one record a line."""
 
+import gzip
 import logging
+import re
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
 
-from portbench.adapter import Adapter
 from portbench.errors import UsageError
-from portbench.records import (
-    FORMAT_VERSION,
-    AdapterRecord,
-    Case,
-    Header,
-    History,
-    Record,
-    Round,
-    Verdict,
-)
+from portbench.ledger import Ledger
+from portbench.records import FORMAT_VERSION, Header, Record
 
-MAX_FILE_BYTES = 512 * 2**20
+MAX_TEXT = 512 * 2**20  # characters in all the files of one command: some 300 studies
+MAX_LINE = 2**22
+
+_ENDINGS = (".jsonl", ".jsonl.gz")
+# Joining files glues a header to the line before, if that had no line break.
+_BEFORE_HEADER = re.compile(r'\ufeff|(?=\{"type":"portbench","format")')
 
 log = logging.getLogger(__name__)
-
-
-class Ledger:
-    """Gathers records into the history of each case."""
-
-    def __init__(self) -> None:
-        self.run = ""
-        self.adapters: dict[tuple[str, str], Adapter] = {}
-        self.histories: dict[tuple[str, str], History] = {}
-
-    def add(self, record: Record) -> None:
-        """Raises KeyError if the record refers to one that has not come."""
-        match record:
-            case Header():
-                self.run = record.run
-            case AdapterRecord():
-                self.adapters[self.run, record.id] = record.adapter
-            case Case():
-                history = History(self.run, self.adapters[self.run, record.adapter], record)
-                self.histories.setdefault((self.run, record.id), history)
-            case Round():
-                self.histories[self.run, record.case].rounds[record.round] = record
-            case Verdict():
-                self.histories[self.run, record.case].verdict = record
 
 
 class _Envelope(msgspec.Struct):
@@ -55,63 +30,127 @@ class _Envelope(msgspec.Struct):
     format: int = 0
 
 
+def is_compressed(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
 def read(paths: Iterable[Path]) -> Ledger:
-    ledger = Ledger()
-    for path in paths:
-        try:
-            if path.stat().st_size > MAX_FILE_BYTES:
-                raise UsageError(f"{path} is past the limit of {MAX_FILE_BYTES >> 20} MiB")
-            with path.open(encoding="utf-8-sig") as lines:
-                for number, record in _records(path, lines):
-                    try:
-                        ledger.add(record)
-                    except KeyError:
-                        raise UsageError(
-                            f"{path}:{number}: the adapter or case of this record is missing"
-                        ) from None
-        except OSError as error:
-            raise UsageError(f"cannot read {path}: {error.strerror}") from None
-        except UnicodeDecodeError:
-            raise UsageError(f"{path} is not a result file: it is not UTF-8 text") from None
+    """A folder stands for the result files in it and below it."""
+    ledger, reader = Ledger(), _LineReader()
+    try:
+        files = {file.resolve(): file for path in paths for file in _files(path.expanduser())}
+        reader.refuse_past_limit(sum(file.stat().st_size for file in files.values()))
+    except OSError as error:
+        raise UsageError(f"cannot read {error.filename}: {error.strerror}") from None
+    for file in files.values():
+        for number, record in _records(file, reader.lines(file)):
+            try:
+                ledger.add(record)
+            except KeyError:
+                raise UsageError(
+                    f"{file}:{number}: the adapter or case of this record is missing"
+                ) from None
     return ledger
 
 
-def _records(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, Record]]:
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    found = [
+        file
+        for file in sorted(path.rglob("*"))
+        # Archives from a Mac hold a hidden twin of each file.
+        if file.name.lower().endswith(_ENDINGS) and not file.name.startswith(".") and file.is_file()
+    ]
+    if not found:
+        raise UsageError(f"the folder {path} holds no {' or '.join(_ENDINGS)} file")
+    return found
+
+
+class _LineReader:
+    """Counts what it reads, since a compressed file does not tell its size."""
+
+    def __init__(self) -> None:
+        self._total = 0
+
+    def refuse_past_limit(self, size: int) -> None:
+        if size > MAX_TEXT:
+            raise UsageError(
+                f"the result files are past the limit of {MAX_TEXT >> 20} MiB in all, uncompressed"
+            )
+
+    def lines(self, path: Path) -> Iterator[tuple[int, str]]:
+        number = 0
+        try:
+            with (gzip.open if is_compressed(path) else open)(path, "rt", encoding="utf-8") as file:
+                while line := file.readline(MAX_LINE):
+                    number += 1
+                    self._total += len(line)
+                    self.refuse_past_limit(self._total)
+                    if len(line) == MAX_LINE:
+                        raise UsageError(
+                            f"{path}:{number}: not a result file: "
+                            f"the line is past the limit of {MAX_LINE >> 20} MiB"
+                        )
+                    yield number, line
+        except EOFError:
+            log.warning("%s:%d: the file is cut off; reading the rest", path, number + 1)
+        except (gzip.BadGzipFile, zlib.error) as error:
+            raise UsageError(f"{path}:{number + 1}: damaged gzip file: {error}") from None
+        except OSError as error:
+            raise UsageError(f"cannot read {path}: {error.strerror}") from None
+        except UnicodeDecodeError:
+            raise UsageError(
+                f"{path}:{number + 1}: not a result file: what follows is not UTF-8 text "
+                "(a compressed file's name ends in .gz)"
+            ) from None
+
+
+def _records(path: Path, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Record]]:
     """A kill can cut the last line of a run short, so a broken line is forgiven only there."""
     decoder = msgspec.json.Decoder(Record)
     opened = False
     cut_line = 0
-    for number, raw_line in enumerate(lines, start=1):
-        line = raw_line.strip().removeprefix("\ufeff")  # joined files keep their own marks
-        if not line:
-            continue
-        envelope = _envelope(line)
+    for number, text in _pieces(lines):
+        record: Record | None = None
+        try:
+            record = decoder.decode(text)
+        except (msgspec.DecodeError, RecursionError) as error:
+            fault = str(error)
+        envelope = _envelope(text) if record is None or isinstance(record, Header) else _Envelope()
         is_header = envelope is not None and envelope.type == "portbench"
-        if not opened and not is_header:
-            raise UsageError(f"{path}:{number}: not a portbench result file")
-        if cut_line and not is_header:
-            raise UsageError(f"{path}:{cut_line}: damaged line: not a JSON record")
-        opened, cut_line = True, 0
-        if envelope is None:
-            cut_line = number
-            continue
-        if is_header and envelope.format > FORMAT_VERSION:
+        if envelope and is_header and envelope.format > FORMAT_VERSION:
             raise UsageError(
                 f"{path}:{number}: format version {envelope.format} is newer than this "
                 f"portbench reads ({FORMAT_VERSION}); upgrade portbench"
             )
-        try:
-            yield number, decoder.decode(line)
-        except msgspec.DecodeError as error:
-            raise UsageError(f"{path}:{number}: damaged line: {error}") from None
+        is_cut_header = envelope is None and '{"type":"portbench"'.startswith(text[:19])
+        if not (opened or is_header or is_cut_header):
+            raise UsageError(f"{path}:{number}: not a portbench result file")
+        if cut_line and not (is_header or is_cut_header):
+            raise UsageError(f"{path}:{cut_line}: damaged line: not a JSON record")
+        if cut_line:
+            log.warning("%s:%d: the last line of a run is cut off; reading on", path, cut_line)
+        opened, cut_line = True, 0 if envelope else number
+        if record is not None:
+            yield number, record
+        elif envelope:
+            raise UsageError(f"{path}:{number}: damaged line: {fault}")
     if not opened:
         log.warning("%s is empty", path)
     if cut_line:
         log.warning("%s:%d: the last line is cut off; reading the rest", path, cut_line)
 
 
-def _envelope(line: str) -> _Envelope | None:
+def _pieces(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    for number, line in lines:
+        for piece in _BEFORE_HEADER.split(line):
+            if text := piece.strip():
+                yield number, text
+
+
+def _envelope(text: str) -> _Envelope | None:
     try:
-        return msgspec.json.decode(line, type=_Envelope)
+        return msgspec.json.decode(text, type=_Envelope)
     except (msgspec.DecodeError, RecursionError):
         return None

@@ -30,7 +30,7 @@ from portbench.run.discovery import choose_targets
 from portbench.run.journal import Journal
 from portbench.run.plan import plan_candidates, plan_problems
 from portbench.run.problem import Problem
-from portbench.run.race import Entrant, Pace, enter, no_progress, race
+from portbench.run.race import Entrant, Pace, close, enter, no_progress, precompile, race
 from portbench.run.selection import Options, select
 
 try:
@@ -81,7 +81,9 @@ def race_benchmark(benchmark: Benchmark, bench: Bench, journal: Journal) -> list
     candidates = plan_candidates(selection, problem, bench.adapter)
     entrants = enter(candidates, bench, problem, options, journal)
     entrants += peer_entrants(benchmark, problem, cuda_adapter(), journal)
+    precompile(entrants, bench, options)
     race(entrants, journal, PACE)
+    close(entrants, journal)
     bench.unload()  # or its buffers would still be there while the next benchmark's are made
     return [entrant.history for entrant in entrants]
 

@@ -8,9 +8,9 @@ import portbench as pb
 from portbench import protocol
 from portbench.analysis.summary import summarize
 from portbench.job import NUMPY_TYPES
+from portbench.run.heat import Heat
 from portbench.run.journal import Journal
 from portbench.run.plan import plan_candidates
-from portbench.run.race import contest
 from portbench.run.selection import Options, select
 
 HEAD = """
@@ -57,7 +57,7 @@ def results_of(bench, kernel, timeout=None):
     journal, problem = Journal(), problem_on(bench, kernel)
     journal.enter_adapter(bench.adapter)
     candidates = plan_candidates(select(kernel), problem, bench.adapter)
-    contest(candidates, bench, problem, Options(quick=True, timeout=timeout), journal)
+    Heat(candidates, bench, problem, Options(quick=True, timeout=timeout), journal).run()
     return {result.variant: result for result in summarize(journal.histories)}
 
 

@@ -9,6 +9,7 @@ from portbench.result import Interval, Ratio
 
 CONFIDENCE = 0.95
 MIN_ROUNDS = 6  # the fewest values whose range holds the median with that confidence
+MIN_STARTS = 3  # of a worker, for `compare` to see how far runs drift
 
 
 def round_medians(history: History) -> dict[int, float]:

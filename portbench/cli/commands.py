@@ -1,6 +1,7 @@
 """The commands."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -77,6 +78,7 @@ def run(
     options: "Options",
     journal: "Journal",
     checks: flags.Checks = None,
+    starts: flags.Starts = None,
     peak_bandwidth: flags.PeakBandwidth = None,
     no_ceiling: flags.NoCeiling = False,
     show_all: flags.All = False,
@@ -87,7 +89,8 @@ def run(
     from portbench.report.results import render
     from portbench.run.runner import run_selection
 
-    options = replace(options.with_checks(checks or ()), ceiling=not no_ceiling)
+    options = options.with_checks(checks or ()).with_starts(starts, saved=journal.path is not None)
+    options = replace(options, ceiling=not no_ceiling)
     with output.watching() as watch:
         run_selection(selection, options, journal, watch.progress)
     results = summarize(journal.histories, peak_bandwidth)
@@ -152,6 +155,39 @@ def tune(
         )
     results = ranked(summarize(journal.histories, peak_bandwidth))
     output.finish(results, watch, as_json, lambda: render(results, show_all))
+
+
+@app.command()
+@shared.expanding(options=shared.run_options)
+def study(
+    options: "Options",
+    kernels: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--kernel",
+            metavar="KERNEL",
+            help="A name, a .py file, or all. Repeatable. Default: all the built-in ones.",
+        ),
+    ] = None,
+    out: Annotated[
+        Path, typer.Option("--out", metavar="FILE", help="Saves the results. Never overwrites.")
+    ] = Path("study.jsonl"),
+    resume: flags.Resume = False,
+    starts: flags.Starts = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Runs every experiment on the chosen adapters, into one result file."""
+    from portbench.analysis.summary import summarize
+    from portbench.report.study import render
+    from portbench.run.journal import Journal
+    from portbench.run.study import run_study, study_kernels
+
+    chosen = study_kernels(kernels or ())
+    journal = Journal(out, resume, options.quick)
+    with output.watching(in_logs=True) as watch:
+        run_study(chosen, options.with_starts(starts, saved=True), journal, watch.progress)
+    results = summarize(journal.histories)
+    output.finish(results, watch, as_json, lambda: render(results, out, watch.interrupted))
 
 
 @app.command()

@@ -64,6 +64,14 @@ Out = Annotated[
     Path | None, Option("--out", metavar="FILE", help="Saves the results. Never overwrites.")
 ]
 Resume = Annotated[bool, Option("--resume", help="Continues the file given with --out.")]
+Starts = Annotated[
+    int | None,
+    Option(
+        "--starts",
+        metavar="N",
+        help="Spreads the rounds over N starts of the worker. Default: 3 if saved, else 1.",
+    ),
+]
 Quick = Annotated[bool, Option("--quick", help="Small sizes and few samples.")]
 Seed = Annotated[int, Option("--seed", metavar="N", help="Fixes the inputs.")]
 Timeout = Annotated[

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from portbench.records import FAILURES
 from portbench.result import Result
 
 EXIT_INTERRUPTED = 130
+_SECONDS_BETWEEN_LINES = 5
 
 
 def print_json(document: object) -> None:
@@ -28,9 +30,9 @@ class Watch:
 
 
 @contextlib.contextmanager
-def watching() -> Iterator[Watch]:
+def watching(in_logs: bool = False) -> Iterator[Watch]:
     """Shows progress on a terminal, and absorbs Ctrl-C so that the results so far get printed."""
-    watch = Watch(lambda text, done: None)
+    watch = Watch(_progress_lines() if in_logs else lambda text, done: None)
     with contextlib.ExitStack() as stack:
         if sys.stderr.isatty():
             watch.progress = stack.enter_context(_progress_bar())
@@ -38,6 +40,19 @@ def watching() -> Iterator[Watch]:
             yield watch
         except KeyboardInterrupt:
             watch.interrupted = True
+
+
+def _progress_lines() -> Callable[[str, float], None]:
+    """For a batch job's log, where a bar cannot be drawn."""
+    next_line = 0.0
+
+    def progress(text: str, done: float) -> None:
+        nonlocal next_line
+        if time.monotonic() >= next_line:
+            next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+            print(f"portbench: {done:4.0%} {text}", file=sys.stderr, flush=True)
+
+    return progress
 
 
 @contextlib.contextmanager

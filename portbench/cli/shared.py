@@ -24,18 +24,18 @@ def expanding(**builders: Callable[..., object]) -> Callable[[Command], Command]
         @functools.wraps(command)
         def expanded(**given: Any) -> None:
             built = {
-                name: builder(**{p.name: given.pop(p.name) for p in parameters_of(builder)})
+                name: builder(**{p.name: given[p.name] for p in parameters_of(builder)})
                 for name, builder in builders.items()
             }
-            command(**given, **built)
+            command(**{p.name: (given | built)[p.name] for p in parameters_of(command)})
 
-        parameters = [
-            parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        parameters = {
+            parameter.name: parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
             for own in parameters_of(command)
             for parameter in (parameters_of(builders[own.name]) if own.name in builders else [own])
-        ]
-        vars(expanded)["__signature__"] = inspect.Signature(parameters)
-        expanded.__annotations__ = {p.name: p.annotation for p in parameters}
+        }
+        vars(expanded)["__signature__"] = inspect.Signature(list(parameters.values()))
+        expanded.__annotations__ = {p.name: p.annotation for p in parameters.values()}
         return expanded
 
     return decorate
@@ -79,7 +79,9 @@ def run_options(
     return replace(where, quick=quick, seed=seed, timeout=timeout)
 
 
-def journal(out: flags.Out = None, resume: flags.Resume = False) -> "Journal":
+def journal(
+    out: flags.Out = None, resume: flags.Resume = False, quick: flags.Quick = False
+) -> "Journal":
     from portbench.run.journal import Journal
 
-    return Journal(out, resume)
+    return Journal(out, resume, quick)

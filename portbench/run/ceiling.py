@@ -1,13 +1,15 @@
 """Measures the copies that memory-bound results are held against."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from portbench.adapter import Adapter
 from portbench.kernels import builtin
 from portbench.run.bench import Bench
+from portbench.run.heat import Heat
 from portbench.run.journal import Journal
-from portbench.run.plan import plan_candidates
+from portbench.run.plan import Candidate, plan_candidates
 from portbench.run.problem import Problem, array_bytes
-from portbench.run.race import QUICK_PACE, Progress, contest
+from portbench.run.race import QUICK_PACE, Progress
 from portbench.run.selection import Options, select
 
 _LARGEST_ARRAY = 2**30
@@ -22,7 +24,14 @@ def measure_ceiling(
     progress: Progress,
     may_sweep: bool = True,
 ) -> None:
-    adapter = bench.adapter
+    for problem, candidates in plan_ceiling(problems, bench.adapter, options, may_sweep):
+        bench.unload()
+        Heat(candidates, bench, problem, options, journal, QUICK_PACE).run(progress)
+
+
+def plan_ceiling(
+    problems: Sequence[Problem], adapter: Adapter, options: Options, may_sweep: bool
+) -> Iterator[tuple[Problem, list[Candidate]]]:
     if not (bound := [problem for problem in problems if problem.work.unit == "bytes"]):
         return
     suited = array_bytes(adapter, options.quick)
@@ -35,10 +44,8 @@ def measure_ceiling(
     sweeps = may_sweep and not options.quick and min(p.footprint for p in bound) < suited
     sweep = [size for size in _SWEEP_ARRAYS if size < top and sweeps]
 
-    bench.unload()
     copy = builtin("copy")
     selection = select(copy, ["vec4", "api"], {"workgroup": [128, 256]})
     for nbytes in (top, *sweep):
         problem = Problem(copy, {"n": nbytes // 4}, adapter.max_binding_bytes, options.seed)
-        candidates = plan_candidates(selection, problem, adapter, purpose="ceiling")
-        contest(candidates, bench, problem, options, journal, progress, QUICK_PACE)
+        yield problem, plan_candidates(selection, problem, adapter, purpose="ceiling")

@@ -11,16 +11,21 @@ import msgspec
 from portbench import result_file
 from portbench.adapter import Adapter
 from portbench.errors import UsageError
-from portbench.records import AdapterRecord, Case, Header, History, Record
+from portbench.ledger import Ledger
+from portbench.records import AdapterRecord, Case, Header, History, Record, toolchain
 from portbench.version import VERSION
 
 
 class Journal:
-    def __init__(self, path: Path | None = None, resume: bool = False) -> None:
+    """Nothing is written until there is a case to record, so a refusal leaves a file as it was."""
+
+    def __init__(self, path: Path | None = None, resume: bool = False, quick: bool = False) -> None:
+        if path is not None and result_file.is_compressed(path):
+            raise UsageError(f"{path}: results are written as plain text; compress them afterwards")
         if resume and path is None:
             raise UsageError("--resume needs --out FILE, the result file to continue")
-        self._path = path
-        self._ledger = result_file.Ledger()
+        self.path = path
+        self._ledger = Ledger()
         self._started = False
         try:
             self._continues = path is not None and path.exists()
@@ -37,39 +42,66 @@ class Journal:
         # Rounds of one number are taken to be interleaved, so a resumed run numbers afresh.
         self.first_round = 1 + max((n for h in self.inherited for n in h.rounds), default=-1)
         self._entered: dict[str, History] = {}
+        self._earlier_adapters = list({h.case.adapter: h.adapter for h in self.inherited}.values())
+        self._earlier_sources = {
+            (history.case.kernel, history.case.variant): history.case.source
+            for history in self.inherited
+        }
+        header = Header(
+            run=self._run,
+            started=datetime.now(UTC).isoformat(timespec="seconds"),
+            portbench=VERSION,
+            wgpu=metadata.version("wgpu"),
+            python=platform.python_version(),
+            os=f"{platform.system()} {platform.machine()}",
+            quick=quick,
+        )
+        self._unwritten: list[Record] = [header]
+        self.resumed = self._ledger.headers.get(self._run)
+        if self.resumed and self.resumed.wgpu != header.wgpu:
+            raise self.refusal(f"it was measured with wgpu {self.resumed.wgpu}, not {header.wgpu}")
 
     @property
     def histories(self) -> list[History]:
         """The cases that this run asked for, with what earlier runs in the file measured."""
         return list(self._entered.values())
 
+    def refusal(self, why: str) -> UsageError:
+        return UsageError(f"cannot resume {self.path}: {why}")
+
     def enter_adapter(self, adapter: Adapter) -> None:
-        earlier = self._ledger.adapters.get((self._run, adapter.key))
-        if earlier and earlier.driver != adapter.driver:
-            raise UsageError(
-                f"cannot resume {self._path}: it was measured with driver {earlier.driver}, "
-                f"and {adapter.name} now has {adapter.driver}"
+        for earlier in self._earlier_adapters:
+            if _slot(earlier) == _slot(adapter) and toolchain(earlier) != toolchain(adapter):
+                raise self.refusal(
+                    f"it was measured with driver {toolchain(earlier)}, "
+                    f"and {adapter.name} now has {toolchain(adapter)}"
+                )
+        self._unwritten.append(AdapterRecord(adapter.key, adapter))
+
+    def refuse_changed_shader(self, case: Case) -> None:
+        earlier = self._ledger.cases.get((self._run, case.id))
+        pairs = [
+            (self._earlier_sources.get((case.kernel, case.variant)), case.source),
+            (earlier.case.shader if earlier else None, case.shader),
+        ]
+        if any(old and new and old != new for old, new in pairs):
+            raise self.refusal(
+                f"the shader of {case.kernel}/{case.variant} has changed since it was measured"
             )
-        self.add(AdapterRecord(adapter.key, adapter))
 
     def enter(self, case: Case) -> History:
+        self.refuse_changed_shader(case)
         key = self._run, case.id
-        if key not in self._ledger.histories:
+        if key not in self._ledger.cases:
             self.add(case)
-        history = self._ledger.histories[key]
-        if history.case.shader and case.shader and history.case.shader != case.shader:
-            raise UsageError(
-                f"cannot resume {self._path}: the shader of {case.kernel}/{case.variant} has "
-                "changed since it was measured"
-            )
-        self._entered[case.id] = history
-        return history
+        self._entered[case.id] = self._ledger.cases[key]
+        return self._entered[case.id]
 
     def add(self, record: Record) -> None:
-        records = [record] if self._started else [self._header(), record]
-        if self._path is not None:
-            self._append(self._path, b"".join(msgspec.json.encode(r) + b"\n" for r in records))
-        self._started = True
+        records = [*self._unwritten, record]
+        if self.path is not None:
+            self._append(self.path, b"".join(msgspec.json.encode(r) + b"\n" for r in records))
+        self._started, self._unwritten = True, []
         for each in records:
             self._ledger.add(each)
 
@@ -85,12 +117,7 @@ class Journal:
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
-    def _header(self) -> Header:
-        return Header(
-            run=self._run,
-            started=datetime.now(UTC).isoformat(timespec="seconds"),
-            portbench=VERSION,
-            wgpu=metadata.version("wgpu"),
-            python=platform.python_version(),
-            os=f"{platform.system()} {platform.machine()}",
-        )
+
+def _slot(adapter: Adapter) -> tuple[object, ...]:
+    """Which adapter this is, whatever its driver's version."""
+    return adapter.model, adapter.backend, adapter.ordinal, adapter.driver_switches

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from portbench.adapter import WEBGPU_DEFAULT_LIMITS, Adapter
+from portbench.adapter import WEBGPU_DEFAULT_LIMITS, Adapter, digest
 from portbench.errors import Skip, UsageError, require
 from portbench.job import Checks, Job
 from portbench.kernel import Variant
@@ -13,6 +13,7 @@ from portbench.records import Case, Purpose
 from portbench.run.build import build_job, exceeded_limit, plan_launch, require_features, with_needs
 from portbench.run.problem import Problem, array_bytes
 from portbench.run.selection import Options, Selection
+from portbench.wgsl import read_shader
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,10 @@ class Candidate:
     case: Case
     job: Job | None
     skip_reason: str | None = None
+
+
+def source_hash(variant: Variant) -> str | None:
+    return digest(*map(read_shader, variant.shaders)) if variant.shaders else None
 
 
 def plan_problems(
@@ -95,6 +100,7 @@ def plan_candidate(
         baseline=problem.kernel.variants[0].name,
         level=problem.kernel.level,
         sizes=dict(problem.sizes),
+        scaled=tuple(name for name, size in problem.kernel.sizes.items() if callable(size.default)),
         tuning=dict(tuning),
         checks=checks,
         purpose=purpose,
@@ -103,7 +109,9 @@ def plan_candidate(
         work=problem.work,
         footprint=problem.footprint,
         shader=job.shader_hash if job and job.wgsl else None,
+        source=source_hash(variant),
         uses_subgroups=bool(job and job.min_lanes),
+        min_lanes=job.min_lanes if job else 0,
         exceeds_default_limits=exceeds_defaults,
         is_default=variant.is_default(tuning),
     )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from portbench import protocol
 from portbench.analysis.statistics import MIN_ROUNDS, relative_noise, round_medians
 from portbench.job import Job
+from portbench.kernel import ceil_div
 from portbench.protocol import Outcome
 from portbench.records import History, Round, Verdict, show_params
 from portbench.run.bench import Bench
@@ -46,6 +47,7 @@ class Entrant:
     history: History
     trial: Callable[[float], Outcome]  # given the seconds that one sample should take
     measure: Callable[[int, int], Outcome]  # given iterations and samples
+    job: Job | None = None
     iterations: int = 0
     samples: int = 0
 
@@ -67,9 +69,10 @@ def enter(
             history,
             lambda seconds: bench.run(problem, protocol.Trial(job, seconds, longest_run), timeout),
             lambda runs, samples: bench.run(problem, protocol.Measure(job, runs, samples), timeout),
+            job,
         )
 
-    entrants, jobs = [], []
+    entrants = []
     for candidate in candidates:
         history = journal.enter(candidate.case)
         if history.status in _RETRIED and candidate.job:
@@ -78,48 +81,47 @@ def enter(
             journal.add(Verdict(history.case.id, "skipped", candidate.skip_reason))
         if history.verdict is None and candidate.job:
             entrants.append(entrant(history, candidate.job))
-            jobs.append(candidate.job)
-    bench.precompile(jobs, timeout)
     return entrants
 
 
-def contest(
-    candidates: Sequence[Candidate],
-    bench: Bench,
-    problem: Problem,
-    options: Options,
-    journal: Journal,
-    progress: Progress = no_progress,
-    pace: Pace | None = None,
-) -> None:
-    entrants = enter(candidates, bench, problem, options, journal)
-    race(entrants, journal, pace or (QUICK_PACE if options.quick else Pace()), progress)
+def precompile(entrants: Sequence[Entrant], bench: Bench, options: Options) -> None:
+    bench.precompile([entrant.job for entrant in entrants if entrant.job], options.case_timeout)
 
 
 def race(
-    entrants: Sequence[Entrant], journal: Journal, pace: Pace, progress: Progress = no_progress
+    entrants: Sequence[Entrant],
+    journal: Journal,
+    pace: Pace,
+    progress: Progress = no_progress,
+    *,
+    first_round: int = 0,
+    starts: int = 1,
 ) -> None:
+    """Runs the rounds that fall to one of `starts` starts of the worker."""
     if not entrants:
         return
     case = entrants[0].history.case
     title = f"{case.kernel} {show_params(case.sizes)}"
     for position, entrant in enumerate(entrants):
-        progress(f"{title}: verifying", position / len(entrants) / 2)
-        qualify(entrant, journal, pace)
+        if not entrant.iterations:
+            progress(f"{title}: verifying", position / len(entrants) / 2)
+            qualify(entrant, journal, pace)
 
-    first = journal.first_round
+    least = ceil_div(MIN_ROUNDS, starts)
     started = time.monotonic()
-    budget = pace.seconds_per_case * len(entrants)
-    for number in range(first, first + pace.max_rounds):
+    budget = pace.seconds_per_case * len(entrants) / starts
+    for done in range(max(least, pace.max_rounds // starts)):
         running = [entrant for entrant in entrants if entrant.history.verdict is None]
-        fewest = min((len(entrant.history.rounds) for entrant in running), default=MIN_ROUNDS)
         spent = (time.monotonic() - started) / budget
-        if fewest >= MIN_ROUNDS and (spent >= 1 or all(_settled(e, pace) for e in running)):
+        if done >= least and (spent >= 1 or all(_settled(e, pace) for e in running)):
             break
-        random.Random(f"{case.seed} {number}").shuffle(running)
-        progress(f"{title}: timing", 0.5 + min(fewest / MIN_ROUNDS, spent, 1) / 2)
+        random.Random(f"{case.seed} {first_round + done}").shuffle(running)
+        progress(f"{title}: timing", 0.5 + min(done / least, spent, 1) / 2)
         for entrant in running:
-            run_round(entrant, number, journal)
+            run_round(entrant, first_round + done, journal)
+
+
+def close(entrants: Sequence[Entrant], journal: Journal) -> None:
     for entrant in entrants:
         if entrant.history.verdict is None:
             journal.add(Verdict(entrant.history.case.id, "ok"))

@@ -7,24 +7,27 @@ from portbench.errors import UnavailableError
 from portbench.run.bench import Bench
 from portbench.run.ceiling import measure_ceiling
 from portbench.run.discovery import Machine, limited
+from portbench.run.heat import Heat
 from portbench.run.journal import Journal
 from portbench.run.plan import plan_candidates, plan_problems, refuse_misshapen, refuse_oversized
-from portbench.run.race import Progress, contest, no_progress
+from portbench.run.race import Progress, no_progress
 from portbench.run.selection import Options, Selection
 
 
 def benches(
-    selection: Selection, options: Options, journal: Journal
+    selection: Selection | None, options: Options, journal: Journal
 ) -> Generator[tuple[Bench, int], None, None]:
     """Opens the chosen adapters in turn, each with the count of those not yet done.
 
     Close the generator to be sure that the last worker stops.
     """
-    refuse_misshapen(selection)
+    if selection:
+        refuse_misshapen(selection)
     with Machine(options) as machine:
         listed = machine.choose(options.adapters)
         targets = [limited(target, options) for target in listed]
-        refuse_oversized(selection, [target.adapter for target in targets], options)
+        if selection:
+            refuse_oversized(selection, [target.adapter for target in targets], options)
         started = machine.take_worker(listed[0])
     for done, target in enumerate(targets):
         with Bench(target, started if done == 0 else None) as bench:
@@ -40,11 +43,15 @@ def run_selection(
     selection = selection.with_rivals()
     with closing(benches(selection, options, journal)) as opened:
         for bench, _ in opened:
-            timed = []
+            heats = []
             for problem in plan_problems(selection, bench.adapter, options):
                 candidates = plan_candidates(selection, problem, bench.adapter, options.checks)
-                contest(candidates, bench, problem, options, journal, progress)
-                if any(journal.enter(candidate.case).timed for candidate in candidates):
-                    timed.append(problem)
+                heats.append(Heat(candidates, bench, problem, options, journal))
+                heats[-1].run(progress, 1, options.starts)
+            for start in range(2, options.starts + 1):
+                bench.stop()
+                for heat in heats:
+                    heat.run(progress, start, options.starts)
             if options.ceiling:
+                timed = [heat.problem for heat in heats if heat.timed]
                 measure_ceiling(timed, bench, options, journal, progress)

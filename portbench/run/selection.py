@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
 
+from portbench.analysis.statistics import MIN_STARTS
 from portbench.declaration import users_code
 from portbench.errors import UsageError, unknown
 from portbench.job import Checks
@@ -17,6 +18,7 @@ from portbench.run.shader_file import variant_from_file
 from portbench.run.values import normal_name, parse_integers, split_list
 
 MAX_SIZE_COMBINATIONS = 10_000
+MAX_STARTS = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +31,7 @@ class Options:
     checks: Sequence[Checks] = ("all",)
     quick: bool = False
     seed: int = 0
+    starts: int = 1  # of the worker, over which each case's rounds are spread
     timeout: float | None = None  # as the user gave it
     default_timeout: float = 60.0
     download: bool = True
@@ -42,8 +45,15 @@ class Options:
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**63:
             raise UsageError(f"--seed must be from 0 to {2**63 - 1}")
+        if not 1 <= self.starts <= MAX_STARTS:
+            raise UsageError(f"--starts must be from 1 to {MAX_STARTS}")
         if self.timeout is not None and not 0 < self.timeout <= 86_400:
             raise UsageError("--timeout must be above 0 and at most 86400 seconds")
+
+    def with_starts(self, given: int | None, saved: bool) -> "Options":
+        """Results that are saved may be compared, which takes several starts."""
+        usual = MIN_STARTS if saved else 1
+        return dataclasses.replace(self, starts=usual if given is None else given)
 
     def with_checks(self, texts: Iterable[str]) -> "Options":
         choices: dict[str, Checks] = {name: name for name in get_args(Checks)}

@@ -18,10 +18,11 @@ from portbench.records import History, Purpose, Verdict, show_params
 from portbench.run.bench import Bench, OutOfTime
 from portbench.run.build import exceeded_limit, plan_launch
 from portbench.run.ceiling import measure_ceiling
+from portbench.run.heat import Heat
 from portbench.run.journal import Journal
 from portbench.run.plan import Candidate, plan_candidate, plan_problems
 from portbench.run.problem import Problem
-from portbench.run.race import Pace, Progress, contest, enter, no_progress, qualify, run_round
+from portbench.run.race import Pace, Progress, enter, no_progress, precompile, qualify, run_round
 from portbench.run.runner import benches
 from portbench.run.selection import Options, Selection
 
@@ -178,6 +179,7 @@ class _Search:
             self.progress(title, sum(point.history is not None for point in points) / len(points))
             candidates = [self._candidate(point, "screen") for point in batch]
             entrants = enter(candidates, self.bench, self.problem, self.options, self.journal)
+            precompile(entrants, self.bench, self.options)
             waiting = {entrant.history.case.id: entrant for entrant in entrants}
             for point, candidate in zip(batch, candidates, strict=True):
                 if time.monotonic() > stop:
@@ -197,9 +199,8 @@ class _Search:
         candidates = [self._candidate(point, "final", attempt) for point in finalists]
         spare = (deadline - time.monotonic()) / 2 / max(1, len(finalists))
         pace = Pace(seconds_per_case=min(max(spare, 1e-3), Pace.seconds_per_case))
-        contest(
-            candidates, self.bench, self.problem, self.options, self.journal, self.progress, pace
-        )
+        heat = Heat(candidates, self.bench, self.problem, self.options, self.journal, pace)
+        heat.run(self.progress)
 
 
 def _timed(points: list[_Point]) -> list[_Point]:

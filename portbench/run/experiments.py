@@ -1,0 +1,171 @@
+"""What a study measures: for each problem, who races on it."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from portbench.adapter import Adapter
+from portbench.job import Checks
+from portbench.kernel import Kernel
+from portbench.kernels import _foldable, builtin, names
+from portbench.kernels._shared import WORKGROUPS
+from portbench.records import Purpose, Value
+from portbench.run.plan import Candidate, plan_candidate
+from portbench.run.problem import Problem, array_bytes
+from portbench.run.selection import Options, select
+
+Planned = tuple[Problem, list[Candidate]]
+
+_EXCHANGES = "threadgroup,shuffle,hybrid,ballot"
+_REPEATS = 1001
+_USUAL_WORKGROUP = 128
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """Some variants, each with its default configurations narrowed or widened by `tuning`."""
+
+    variants: str
+    tuning: Mapping[str, Sequence[int]]
+    first_only: bool  # each variant stops at its first configuration that can run
+    checks: Sequence[Checks]
+
+
+def every(variants: str = "", **tuning: Sequence[int]) -> Lineup:
+    return Lineup(variants, tuning, False, ("all",))
+
+
+def first(
+    variants: str = "", checks: Sequence[Checks] = ("all",), **tuning: Sequence[int]
+) -> Lineup:
+    return Lineup(variants, tuning, True, checks)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    kernel: Kernel
+    adapter: Adapter
+    options: Options
+
+    @property
+    def quick(self) -> bool:
+        return self.options.quick
+
+    @property
+    def defaults(self) -> Lineup:
+        return first() if self.quick else every()
+
+    @property
+    def all_checks(self) -> Sequence[Checks]:
+        return ("all", "none") if self.quick else get_args(Checks)
+
+    def sizes(self, **given: Value) -> list[dict[str, Value]]:
+        selection = select(self.kernel, params={name: [value] for name, value in given.items()})
+        return selection.size_combinations(array_bytes(self.adapter, self.quick))
+
+    def doublings(self, lowest: int, highest: Value) -> list[int]:
+        """Down from the highest, so that a quick study's wider steps still reach it."""
+        count = (int(highest) // lowest).bit_length()
+        return [int(highest) >> step for step in range(0, count, 2 if self.quick else 1)][::-1]
+
+    def heat(
+        self, sizes: Mapping[str, Value], *lineups: Lineup, purpose: Purpose = "run"
+    ) -> Planned:
+        problem = Problem(self.kernel, sizes, self.adapter.max_binding_bytes, self.options.seed)
+        found = [c for lineup in lineups for c in self._candidates(problem, lineup, purpose)]
+        return problem, list({candidate.case.id: candidate for candidate in found}.values())
+
+    def _candidates(
+        self, problem: Problem, lineup: Lineup, purpose: Purpose
+    ) -> Iterator[Candidate]:
+        selection = select(self.kernel, filter(None, [lineup.variants]), lineup.tuning)
+        for variant in selection.variants:
+            for checks in lineup.checks:
+                for tuning in selection.configurations(variant):
+                    found = plan_candidate(problem, variant, tuning, self.adapter, checks, purpose)
+                    yield found
+                    if lineup.first_only and found.job:
+                        break
+
+
+def plan_experiments(
+    kernels: Iterable[Kernel], adapter: Adapter, options: Options
+) -> Iterator[Planned]:
+    """A kernel with no experiments of its own races its default configurations."""
+    for kernel in kernels:
+        is_builtin = kernel.name in names() and kernel is builtin(kernel.name)
+        experiments = _EXPERIMENTS.get(kernel.name, _defaults) if is_builtin else _defaults
+        yield from experiments(_Plan(kernel, adapter, options))
+
+
+def _defaults(plan: _Plan) -> Iterator[Planned]:
+    for sizes in plan.sizes():
+        yield plan.heat(sizes, plan.defaults)
+
+
+def _transpose(plan: _Plan) -> Iterator[Planned]:
+    usual = [_USUAL_WORKGROUP]
+    (chained,) = plan.sizes(repeats=_REPEATS, block=32)
+    (streaming,) = plan.sizes(repeats=1, block=32)
+    if plan.adapter.software:  # a CPU is full long before, and slow
+        chained["matrices"] = int(chained["matrices"]) // (2 if plan.quick else 8)
+    if plan.quick:
+        tuned = every(workgroup=usual, branch=[0])
+        by_workgroup = [first(workgroup=[size]) for size in (32, 256)]
+    else:
+        tuned = every()
+        by_workgroup = [every(workgroup=WORKGROUPS), every("threadgroup", dims=[2], rows=[1])]
+    yield plan.heat(
+        chained,
+        tuned,
+        *by_workgroup,
+        every("hybrid", workgroup=usual, rows=[1], split=[1, 2, 3, 4]),
+        first("ballot", workgroup=usual, branch=[1]),
+        first(_EXCHANGES, plan.all_checks, workgroup=usual),
+    )
+    yield plan.heat(chained | {"block": 8}, tuned)
+    yield plan.heat(streaming, tuned)
+    control = _Plan(_foldable.kernel, plan.adapter, plan.options)
+    yield control.heat(chained, first("", ("all", "none"), workgroup=usual), purpose="control")
+    for matrices in plan.doublings(4, chained["matrices"]):
+        rivals = first(_EXCHANGES, workgroup=usual)
+        yield plan.heat(chained | {"matrices": matrices}, rivals, purpose="sweep")
+
+
+def _copy(plan: _Plan) -> Iterator[Planned]:
+    (sizes,) = plan.sizes()
+    yield plan.heat(sizes, plan.defaults, every("vec4", workgroup=[256]))
+    for n in plan.doublings(256, sizes["n"]):
+        yield plan.heat({"n": n}, every("scalar,vec4,api", workgroup=[256]), purpose="sweep")
+
+
+def _gemv(plan: _Plan) -> Iterator[Planned]:
+    for sizes in plan.sizes():
+        if sizes["m"] == sizes["n"]:
+            yield plan.heat(sizes, plan.defaults)
+
+
+def _diffusion(plan: _Plan) -> Iterator[Planned]:
+    (sizes,) = plan.sizes(dtype="f32")
+    yield plan.heat(sizes, plan.defaults, first("plain,tile", plan.all_checks))
+
+
+def _laplacian(plan: _Plan) -> Iterator[Planned]:
+    factors = (2, 4) if plan.quick else (1, 2, 4, 8, 16)
+    tilings = [every(f"tile-{axis}", ascending=[1], **{f"t{axis}": factors}) for axis in "xyz"]
+    for sizes in plan.sizes(dtype="f32")[: 1 if plan.quick else None]:
+        yield plan.heat(sizes, plan.defaults, *tilings)
+    # The largest planes are an eighth of a default array, and so past any cache.
+    widest = int(array_bytes(plan.adapter, plan.quick) ** 0.5) * 3 // 16
+    for side in (widest // 12, widest // 6, widest // 3, widest * 2 // 3, widest):
+        sizes = {"nx": side, "ny": side, "nz": 16, "dtype": "f32", "order": 2}
+        yield plan.heat(sizes, first("untiled,tile-yz,subdomain"), purpose="sweep")
+
+
+_EXPERIMENTS: dict[str, Callable[[_Plan], Iterator[Planned]]] = {
+    "transpose": _transpose,
+    "copy": _copy,
+    "gemv": _gemv,
+    "diffusion": _diffusion,
+    "laplacian": _laplacian,
+}
