@@ -43,6 +43,7 @@ def run_kernel(
     ceiling: bool = True,
     peak_bandwidth: float | None = None,
     starts: int | None = None,
+    tuned: PathLike | None = None,
     **settings: Unpack[Settings],
 ) -> list[Result]:
     """Verifies and times a kernel: a built-in name, the path of a declaration, or a Kernel."""
@@ -50,6 +51,7 @@ def run_kernel(
     from portbench.run.runner import run_selection
 
     selection, options, journal = _prepare(kernel, settings, ceiling)
+    selection = selection.tuned_by(None if tuned is None else Path(tuned))
     run_selection(selection, options.with_starts(starts, saved="out" in settings), journal)
     return summarize(journal.histories, peak_bandwidth)
 

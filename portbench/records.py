@@ -39,6 +39,10 @@ class Work(Struct, frozen=True):
     unit: str = "bytes"
 
 
+def rate_unit(work: Work) -> str:
+    return "GB/s" if work.unit == "bytes" else f"{work.unit}/s"
+
+
 class Header(Struct, frozen=True, kw_only=True, tag="portbench"):
     """Opens each run. A resumed run repeats the id of the one it continues."""
 

@@ -1,7 +1,7 @@
 """Medians and their intervals. Timings are skewed, so nothing here assumes a distribution."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from statistics import median
 
 from portbench.records import History
@@ -44,3 +44,31 @@ def time_ratio(numerator: History, denominator: History) -> Ratio:
     if len(ratios) < MIN_ROUNDS:
         return Ratio(median_seconds(numerator) / median_seconds(denominator), None)
     return Ratio(median(ratios), median_interval(ratios))
+
+
+def rate(history: History) -> float:
+    """In the unit that `rate_unit` names."""
+    work = history.case.work
+    return work.amount / median_seconds(history) / (1e9 if work.unit == "bytes" else 1)
+
+
+def rate_interval(history: History) -> Interval | None:
+    times = median_interval(list(round_medians(history).values()))
+    work = rate(history) * median_seconds(history)
+    return (work / times[1], work / times[0]) if times else None
+
+
+def speedup(rival: History, baseline: History) -> Ratio:
+    """The ratio of rates. For cases timed apart, its interval spans the extremes of their own."""
+    if race_of(rival) == race_of(baseline) and (paired := time_ratio(baseline, rival)).interval:
+        return paired
+    above, below = rate_interval(rival), rate_interval(baseline)
+    extremes = (above[0] / below[1], above[1] / below[0]) if above and below else None
+    return Ratio(rate(rival) / rate(baseline), extremes)
+
+
+def race_of(history: History) -> tuple[Hashable, ...]:
+    """The same for cases whose rounds were interleaved."""
+    case = history.case
+    sizes = str(case.sizes)
+    return history.run, case.adapter, case.kernel, sizes, case.purpose, case.attempt, case.seed

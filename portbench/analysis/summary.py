@@ -6,8 +6,15 @@ from typing import NamedTuple, TypeVar
 
 from portbench.adapter import EMULATOR
 from portbench.analysis.bandwidth import bandwidth
-from portbench.analysis.statistics import median_interval, median_seconds, round_medians, time_ratio
-from portbench.records import FAILURES, History
+from portbench.analysis.statistics import (
+    median_interval,
+    median_seconds,
+    race_of,
+    rate,
+    round_medians,
+    time_ratio,
+)
+from portbench.records import FAILURES, History, rate_unit
 from portbench.result import Result
 
 T = TypeVar("T")
@@ -30,34 +37,26 @@ def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 
 def summarize(histories: Iterable[History], peak_bandwidth: float | None = None) -> list[Result]:
     """One result for each case with a verdict or a verified round, the ceiling's copies aside."""
+    return [row.result for row in rows_of(histories, peak_bandwidth)]
+
+
+def rows_of(histories: Iterable[History], peak_bandwidth: float | None = None) -> list[Row]:
     rows = [Row(h, result_of(h)) for h in histories if h.timed or h.verdict]
     timed = [row for row in rows if row.history.timed]
-    for rivals in grouped(timed, lambda row: (*_problem(row.history), row.result.checks)):
+    ranked = [row for row in timed if row.result.purpose != "control"]
+    for rivals in grouped(ranked, lambda row: (*race_of(row.history), row.result.checks)):
         _compare_variants(rivals)
         if rivals[0].result.purpose == "final":
             _judge_final(rivals)
-    for settings in grouped(timed, lambda row: (*_problem(row.history), *_configuration(row))):
+    for settings in grouped(timed, lambda row: (*race_of(row.history), *_configuration(row))):
         _price_checks(settings)
     for on_adapter in grouped(timed, lambda row: (row.history.run, row.result.adapter_id)):
         _hold_against_memory(on_adapter, peak_bandwidth)
-    return [r.result for r in rows if r.result.purpose != "ceiling" or r.result.status in FAILURES]
+    return [r for r in rows if r.result.purpose != "ceiling" or r.result.status in FAILURES]
 
 
 def _configuration(row: Row) -> tuple[str, str]:
     return row.result.variant, str(row.result.tuning)
-
-
-def _problem(history: History) -> tuple[Hashable, ...]:
-    case = history.case
-    return (
-        history.run,
-        case.adapter,
-        case.kernel,
-        str(case.sizes),
-        case.purpose,
-        case.attempt,
-        case.seed,
-    )
 
 
 def result_of(history: History) -> Result:
@@ -79,7 +78,7 @@ def result_of(history: History) -> Result:
         emulated=adapter.backend == EMULATOR,
         assumes_linear_lanes=bool(history.verdict and history.verdict.assumes_linear_lanes),
         unjudged=bool(history.verdict and history.verdict.unjudged),
-        unit="GB/s" if case.work.unit == "bytes" else f"{case.work.unit}/s",
+        unit=rate_unit(case.work),
         shader=case.shader,
         exceeds_default_limits=case.exceeds_default_limits,
     )
@@ -95,7 +94,7 @@ def result_of(history: History) -> Result:
     if history.timed:
         result.seconds = median_seconds(history)
         result.interval = median_interval(list(round_medians(history).values()))
-        result.rate = case.work.amount / result.seconds / (1e9 if result.unit == "GB/s" else 1)
+        result.rate = rate(history)
         result.rounds = len(rounds)
         result.timer = "wall" if any(r.timer == "wall" for r in rounds) else "timestamps"
     return result

@@ -4,8 +4,11 @@ import io
 import logging
 import sys
 
+from portbench.cli import reading
 from portbench.cli.commands import app
 from portbench.errors import PortbenchError
+
+app.add_typer(reading.app)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""The commands."""
+"""The commands that describe or run kernels."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -79,6 +79,7 @@ def run(
     journal: "Journal",
     checks: flags.Checks = None,
     starts: flags.Starts = None,
+    tuned: flags.Tuned = None,
     peak_bandwidth: flags.PeakBandwidth = None,
     no_ceiling: flags.NoCeiling = False,
     show_all: flags.All = False,
@@ -92,7 +93,7 @@ def run(
     options = options.with_checks(checks or ()).with_starts(starts, saved=journal.path is not None)
     options = replace(options, ceiling=not no_ceiling)
     with output.watching() as watch:
-        run_selection(selection, options, journal, watch.progress)
+        run_selection(selection.tuned_by(tuned), options, journal, watch.progress)
     results = summarize(journal.histories, peak_bandwidth)
     output.finish(
         results,

@@ -72,6 +72,13 @@ Starts = Annotated[
         help="Spreads the rounds over N starts of the worker. Default: 3 if saved, else 1.",
     ),
 ]
+Tuned = Annotated[
+    Path | None,
+    Option("--tuned", metavar="FILE", help="Runs only what this table from `recommend` picks."),
+]
+ResultFiles = Annotated[
+    list[Path], Argument(metavar="FILE...", help="Result files, plain or .gz, or folders of them.")
+]
 Quick = Annotated[bool, Option("--quick", help="Small sizes and few samples.")]
 Seed = Annotated[int, Option("--seed", metavar="N", help="Fixes the inputs.")]
 Timeout = Annotated[

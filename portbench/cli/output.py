@@ -5,11 +5,12 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 import typer
 
-from portbench.errors import UnavailableError
+from portbench.errors import UnavailableError, UsageError
 from portbench.records import FAILURES
 from portbench.result import Result
 
@@ -17,10 +18,29 @@ EXIT_INTERRUPTED = 130
 _SECONDS_BETWEEN_LINES = 5
 
 
-def print_json(document: object) -> None:
+def as_json(document: object) -> str:
     import json
 
-    print(json.dumps(msgspec.to_builtins(document), indent=2))
+    return json.dumps(msgspec.to_builtins(document), indent=2)
+
+
+def print_json(document: object) -> None:
+    print(as_json(document))
+
+
+def save(path: Path, data: bytes) -> None:
+    path = path.expanduser()
+    try:
+        if path.exists():
+            raise UsageError(f"{path} exists; remove it, or give another name")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            path.write_bytes(data)
+        except OSError:
+            path.unlink(missing_ok=True)  # half a file would be taken for a whole one
+            raise
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
 @dataclass
@@ -81,9 +101,9 @@ def _progress_bar() -> Iterator[Callable[[str, float], None]]:
             bar.stop()
 
 
-def finish(results: Sequence[Result], watch: Watch, as_json: bool, text: Callable[[], str]) -> None:
+def finish(results: Sequence[Result], watch: Watch, in_json: bool, text: Callable[[], str]) -> None:
     """Prints the results, and exits with the code that they call for."""
-    if as_json:
+    if in_json:
         print_json(results)
     else:
         print(text())

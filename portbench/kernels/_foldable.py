@@ -4,21 +4,17 @@ import dataclasses
 
 import portbench as pb
 from portbench.kernels import transpose
-from portbench.kernels._shared import shaders
 
-_CHAINED = next(variant for variant in transpose.kernel.variants if variant.name == "shuffle")
+
+def _foldable(chained: pb.Variant) -> pb.Variant:
+    main, *helpers = chained.shaders
+    shaders = [main.with_name(f"foldable_{main.name}"), *helpers]
+    return pb.Variant(chained.name, shaders, chained.launch, chained.tuning, template=True)
+
 
 kernel = dataclasses.replace(
     transpose.kernel,
     name="transpose-foldable",
     data=lambda p, rng: transpose.kernel.data(pb.Params(**vars(p) | {"repeats": 1}), rng),
-    variants=(
-        pb.Variant(
-            _CHAINED.name,
-            shaders("transpose", "foldable", "swap_by_shuffle", "swap", "common", subgroups=True),
-            _CHAINED.launch,
-            _CHAINED.tuning,
-            template=True,
-        ),
-    ),
+    variants=[_foldable(v) for v in transpose.kernel.variants if v.name in ("shuffle", "register")],
 )

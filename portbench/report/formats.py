@@ -30,7 +30,7 @@ def backend(result: Result) -> str:
     return f"{result.backend}, software" if result.software else result.backend
 
 
-def _significant(value: float) -> str:
+def significant(value: float) -> str:
     return f"{value:,.0f}" if value >= 1000 else f"{value:#.4g}".rstrip(".")
 
 
@@ -38,16 +38,16 @@ def duration(seconds: float) -> str:
     unit, scale = next(
         (pair for pair in (("s", 1.0), ("ms", 1e-3)) if seconds >= pair[1]), ("us", 1e-6)
     )
-    return f"{_significant(seconds / scale)} {unit}"
+    return f"{significant(seconds / scale)} {unit}"
 
 
 def rate(result: Result) -> str:
     if result.rate is None:
         return ""
     if result.unit == "GB/s":
-        return f"{_significant(result.rate)} GB/s"
+        return f"{significant(result.rate)} GB/s"
     exponent = next((e for e in (12, 9, 6, 3) if result.rate >= 10**e), 0)
-    scaled = _significant(result.rate / 10**exponent)
+    scaled = significant(result.rate / 10**exponent)
     return f"{scaled}{f'e{exponent}' if exponent else ''} {result.unit}"
 
 
@@ -64,7 +64,21 @@ def ratio(value: Ratio | None, digits: int = 2) -> str:
     if value.interval is None or value.interval == (1, 1):
         return f"{value.value:.{digits}f}x"
     low, high = value.interval
+    digits += digits < 3 and round(low, digits) == round(high, digits)
     return f"{value.value:.{digits}f}x [{low:.{digits}f}, {high:.{digits}f}]"
+
+
+def estimate(value: Ratio | None) -> str:
+    if value is None:
+        return ""
+    bounds = f" [{', '.join(map(significant, value.interval))}]" if value.interval else ""
+    return significant(value.value) + bounds
+
+
+def compact(number: int) -> str:
+    """As `--set` takes it, where K is 1024."""
+    shift, unit = next((p for p in ((30, "G"), (20, "M"), (10, "K")) if number >> p[0]), (0, ""))
+    return f"{number / 2**shift:.4g}{unit}"
 
 
 def share(value: float | None) -> str:

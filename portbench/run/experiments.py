@@ -1,5 +1,6 @@
 """What a study measures: for each problem, who races on it."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
@@ -17,7 +18,8 @@ from portbench.run.selection import Options, select
 Planned = tuple[Problem, list[Candidate]]
 
 _EXCHANGES = "threadgroup,shuffle,hybrid,ballot"
-_REPEATS = 1001
+_REPEATS, _SOFTWARE_REPEATS = 1001, 101
+_LEAST_CHAINED = 256  # matrices, so that a workgroup of `register` is not mostly idle
 _USUAL_WORKGROUP = 128
 
 
@@ -105,10 +107,10 @@ def _defaults(plan: _Plan) -> Iterator[Planned]:
 
 def _transpose(plan: _Plan) -> Iterator[Planned]:
     usual = [_USUAL_WORKGROUP]
-    (chained,) = plan.sizes(repeats=_REPEATS, block=32)
+    repeats = _SOFTWARE_REPEATS if plan.adapter.software else _REPEATS
+    (chained,) = plan.sizes(repeats=repeats, block=32)
+    chained["matrices"] = max(int(chained["matrices"]), _LEAST_CHAINED)
     (streaming,) = plan.sizes(repeats=1, block=32)
-    if plan.adapter.software:  # a CPU is full long before, and slow
-        chained["matrices"] = int(chained["matrices"]) // (2 if plan.quick else 8)
     if plan.quick:
         tuned = every(workgroup=usual, branch=[0])
         by_workgroup = [first(workgroup=[size]) for size in (32, 256)]
@@ -121,12 +123,12 @@ def _transpose(plan: _Plan) -> Iterator[Planned]:
         *by_workgroup,
         every("hybrid", workgroup=usual, rows=[1], split=[1, 2, 3, 4]),
         first("ballot", workgroup=usual, branch=[1]),
-        first(_EXCHANGES, plan.all_checks, workgroup=usual),
+        first(checks=plan.all_checks, workgroup=usual),
     )
     yield plan.heat(chained | {"block": 8}, tuned)
     yield plan.heat(streaming, tuned)
     control = _Plan(_foldable.kernel, plan.adapter, plan.options)
-    yield control.heat(chained, first("", ("all", "none"), workgroup=usual), purpose="control")
+    yield control.heat(chained, first(checks=("all", "none"), workgroup=usual), purpose="control")
     for matrices in plan.doublings(4, chained["matrices"]):
         rivals = first(_EXCHANGES, workgroup=usual)
         yield plan.heat(chained | {"matrices": matrices}, rivals, purpose="sweep")
@@ -155,11 +157,15 @@ def _laplacian(plan: _Plan) -> Iterator[Planned]:
     tilings = [every(f"tile-{axis}", ascending=[1], **{f"t{axis}": factors}) for axis in "xyz"]
     for sizes in plan.sizes(dtype="f32")[: 1 if plan.quick else None]:
         yield plan.heat(sizes, plan.defaults, *tilings)
-    # The largest planes are an eighth of a default array, and so past any cache.
-    widest = int(array_bytes(plan.adapter, plan.quick) ** 0.5) * 3 // 16
-    for side in (widest // 12, widest // 6, widest // 3, widest * 2 // 3, widest):
-        sizes = {"nx": side, "ny": side, "nz": 16, "dtype": "f32", "order": 2}
-        yield plan.heat(sizes, first("untiled,tile-yz,subdomain"), purpose="sweep")
+    # The largest plane is an eighth of a default array. In f32, a thread per point is too slow
+    # to feel the cache.
+    dtype, element = ("f64", 8) if plan.adapter.f64 else ("f32", 4)
+    widest = math.isqrt(array_bytes(plan.adapter, plan.quick) // 8 // element)
+    rivals = first("untiled", wy=[2]), first("tile-yz,subdomain", ascending=[1])
+    for eighths in (1, 2, 3, 4, 6, 8):
+        side = widest * eighths // 8
+        sizes = {"nx": side, "ny": side, "nz": 16, "dtype": dtype, "order": 2}
+        yield plan.heat(sizes, *rivals, purpose="sweep")
 
 
 _EXPERIMENTS: dict[str, Callable[[_Plan], Iterator[Planned]]] = {

@@ -12,6 +12,7 @@ from portbench.run.journal import Journal
 from portbench.run.plan import plan_candidates, plan_problems, refuse_misshapen, refuse_oversized
 from portbench.run.race import Progress, no_progress
 from portbench.run.selection import Options, Selection
+from portbench.run.tuned import plan_tuned
 
 
 def benches(
@@ -45,7 +46,8 @@ def run_selection(
         for bench, _ in opened:
             heats = []
             for problem in plan_problems(selection, bench.adapter, options):
-                candidates = plan_candidates(selection, problem, bench.adapter, options.checks)
+                plan = plan_tuned if selection.tuned else plan_candidates
+                candidates = plan(selection, problem, bench.adapter, options.checks)
                 heats.append(Heat(candidates, bench, problem, options, journal))
                 heats[-1].run(progress, 1, options.starts)
             for start in range(2, options.starts + 1):

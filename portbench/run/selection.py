@@ -16,6 +16,7 @@ from portbench.kernel import Kernel, Params, Size, Variant, as_values
 from portbench.records import Value
 from portbench.run.shader_file import variant_from_file
 from portbench.run.values import normal_name, parse_integers, split_list
+from portbench.tuning_table import TuningTable, read_table
 
 MAX_SIZE_COMBINATIONS = 10_000
 MAX_STARTS = 30
@@ -72,6 +73,18 @@ class Selection:
     tuning: Mapping[str, Sequence[int]]
     bases: Sequence[Mapping[str, Value]] = ({},)  # sizes that stand in for the defaults
     rivals: Sequence[Variant] = ()  # for `run` to race against, when only files were named
+    tuned: TuningTable | None = None  # picks one configuration for each adapter and size
+
+    def tuned_by(self, path: Path | None) -> "Selection":
+        if path is None:
+            return self
+        table = read_table(path.expanduser())
+        if self.tuning:
+            raise UsageError(f"--tuned chooses {' and '.join(self.tuning)}; --set only the sizes")
+        if self.kernel.name not in table.kernels:
+            held = ", ".join(table.kernels) or "no kernel"
+            raise UsageError(f"{path} has no rules for {self.kernel.name}; it has them for {held}")
+        return dataclasses.replace(self, tuned=table)
 
     def at_awkward_sizes(self) -> "Selection":
         return dataclasses.replace(self, bases=self.kernel.awkward or _ragged(self.kernel))

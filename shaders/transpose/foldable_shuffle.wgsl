@@ -1,5 +1,5 @@
-// transpose-foldable: how NOT to time a kernel. Each repeat starts again from the input, so only
-// the last one shows in the output, and a compiler is free to drop the others.
+// transpose-foldable/shuffle: how NOT to time a kernel. Each repeat starts again from the input,
+// so only the last one shows in the output, and a compiler is free to drop the others.
 
 @compute @workgroup_size(WORKGROUP)
 fn main(grid: Grid, subgroup: Subgroup, @builtin(subgroup_size) subgroup_size: u32) {

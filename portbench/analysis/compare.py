@@ -1,0 +1,211 @@
+"""Says for each case whether it got faster or slower between two sets of results."""
+
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from statistics import fmean, median, variance
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from portbench.analysis.platforms import has_outcome
+from portbench.analysis.statistics import CONFIDENCE, MIN_STARTS, median_seconds
+from portbench.analysis.summary import grouped
+from portbench.job import Checks
+from portbench.ledger import Ledger
+from portbench.records import FAILURES, History, Status, Value, toolchain
+from portbench.result import Ratio
+
+Change = Literal[
+    "fails", "slower", "faster", "fixed", "unclear", "same", "missing", "new", "untimed"
+]
+REGRESSIONS = ("slower", "fails")
+
+# What the other cases on an adapter may add to the degrees of freedom of one case's variance.
+_MOST_BORROWED = 8
+# A CPU is shared, so two runs on it differ by more than the starts within one of them do.
+_LEAST_SOFTWARE_DEVIATION = 0.12
+
+
+class Comparison(Struct, kw_only=True):
+    kernel: str
+    variant: str
+    params: dict[str, Value]
+    checks: Checks
+    adapter: str
+    backend: str
+    software: bool
+    verdict: Change
+    reason: str | None = None
+    changed: list[str]  # of "shader", "driver" and "wgpu"
+    ratio: Ratio | None = None  # the new time over the old
+    old_status: Status | None
+    new_status: Status | None
+    old_seconds: float | None
+    new_seconds: float | None
+
+
+class _Side(NamedTuple):
+    """One case in one set of results. Runs with the same shader and driver pool their starts."""
+
+    histories: list[History]
+    wgpu: str
+
+    @property
+    def latest(self) -> History:
+        return max(reversed(self.histories), key=lambda history: history.status in FAILURES)
+
+    @property
+    def starts(self) -> list[list[float]]:
+        """For each start of a worker, the logarithm of each round's time."""
+        rounds = [record for h in self.histories if h.timed for record in h.rounds.values()]
+        by_start = grouped(rounds, lambda record: record.worker)
+        return [[math.log(median(record.samples)) for record in start] for start in by_start]
+
+
+class _Evidence(NamedTuple):
+    row: Comparison
+    difference: float
+    variance: float  # of one start
+    old_starts: int
+    new_starts: int
+
+
+def compare(old: Ledger, new: Ledger, threshold: float) -> list[Comparison]:
+    """`threshold` is a fraction. The intervals hold together, for all the timed cases at once."""
+    olds, news = _sides(old), _sides(new)
+    olds = _with_adapters_matched(olds, news)
+    rows = []
+    by_adapter: dict[_Slot, list[_Evidence]] = {key[0]: [] for key in news}
+    for key in news | olds:
+        before, after = olds.get(key), news.get(key)
+        rows.append(row := _row(before, after))
+        if before and after and row.verdict == "unclear" and (found := _weigh(row, before, after)):
+            by_adapter[key[0]].append(found)
+    count = sum(map(len, by_adapter.values()))
+    for evidence in filter(None, by_adapter.values()):
+        _judge(evidence, count, threshold)
+    return rows
+
+
+def drivers(ledger: Ledger) -> list[str]:
+    return list(dict.fromkeys(toolchain(history.adapter) for history in ledger.histories.values()))
+
+
+_Slot = tuple[str, str, int, str]  # an adapter's model, backend, ordinal and driver switches
+_Key = tuple[_Slot, Hashable]
+
+
+def _key(history: History) -> _Key:
+    adapter, case = history.adapter, history.case
+    purpose = "run" if case.purpose in ("screen", "final") else case.purpose
+    what = case.kernel, case.variant, str(case.sizes), str(case.tuning), case.checks, purpose
+    return (adapter.model, adapter.backend, adapter.ordinal, str(adapter.driver_switches)), what
+
+
+def _sides(ledger: Ledger) -> dict[_Key, _Side]:
+    def version(history: History) -> Hashable:
+        return history.case.shader, toolchain(history.adapter), ledger.headers[history.run].wgpu
+
+    reached = [h for h in ledger.histories.values() if has_outcome(h) or h.verdict]
+    reached.sort(key=lambda history: ledger.headers[history.run].started)
+    sides = {}
+    for same in grouped((h for h in reached if h.case.purpose != "ceiling"), _key):
+        pooled = [history for history in same if version(history) == version(same[-1])]
+        sides[_key(same[0])] = _Side(pooled, ledger.headers[same[-1].run].wgpu)
+    return sides
+
+
+def _with_adapters_matched(olds: dict[_Key, _Side], news: dict[_Key, _Side]) -> dict[_Key, _Side]:
+    """An adapter that has moved or has other switches still matches, if it is the only such."""
+    old_slots, new_slots = {key[0] for key in olds}, {key[0] for key in news}
+    renamed = {}
+    for alike in grouped(old_slots ^ new_slots, lambda slot: slot[:2]):
+        if len(alike) == 2 and len(old_slots.intersection(alike)) == 1:
+            before, after = sorted(alike, key=new_slots.__contains__)
+            renamed[before] = after
+    return {(renamed.get(slot, slot), what): side for (slot, what), side in olds.items()}
+
+
+def _row(before: _Side | None, after: _Side | None) -> Comparison:
+    old, new = before.latest if before else None, after.latest if after else None
+    either = new or old
+    assert either is not None
+    case, adapter = either.case, either.adapter
+    verdict = _by_status(old, new)
+    return Comparison(
+        kernel=case.kernel,
+        variant=case.variant,
+        params=case.sizes | case.tuning,
+        checks=case.checks,
+        adapter=adapter.name,
+        backend=adapter.backend,
+        software=adapter.software,
+        verdict=verdict,
+        reason=new.verdict.reason if new and new.verdict else None,
+        changed=list(_changes(before, after)) if before and after else [],
+        old_status=old.status if old else None,
+        new_status=new.status if new else None,
+        old_seconds=median_seconds(old) if old and old.timed else None,
+        new_seconds=median_seconds(new) if new and new.timed else None,
+    )
+
+
+def _by_status(old: History | None, new: History | None) -> Change:
+    if new is None:
+        return "missing"
+    if new.status in FAILURES:
+        return "untimed" if old and old.status in FAILURES else "fails"
+    if old is None:
+        return "new"
+    if old.status == new.status:
+        return "unclear" if old.timed and new.timed else "untimed"
+    if new.status == "skipped":
+        return "missing"
+    return "fixed" if old.status in FAILURES else "new"
+
+
+def _changes(before: _Side, after: _Side) -> Iterator[str]:
+    old, new = before.latest, after.latest
+    if old.case.shader and new.case.shader and old.case.shader != new.case.shader:
+        yield "shader"
+    switches_differ = old.adapter.driver_switches != new.adapter.driver_switches
+    if switches_differ or toolchain(old.adapter) != toolchain(new.adapter):
+        yield "driver"
+    if before.wgpu != after.wgpu:
+        yield "wgpu"
+
+
+def _weigh(row: Comparison, before: _Side, after: _Side) -> _Evidence | None:
+    starts = before.starts, after.starts
+    old, new = ([median(rounds) for rounds in side] for side in starts)
+    row.old_seconds, row.new_seconds = math.exp(fmean(old)), math.exp(fmean(new))
+    row.ratio = Ratio(row.new_seconds / row.old_seconds, None)
+    if min(len(old), len(new)) < MIN_STARTS:
+        row.reason = f"measured in fewer than {MIN_STARTS} starts of the worker"
+        return None
+    # The noisier side counts. Starts that agree by luck are no steadier than their own rounds.
+    between = max(variance(old), variance(new))
+    within = [variance(rounds) / len(rounds) for side in starts for rounds in side if rounds[1:]]
+    spread = max(between, median(within or [0]))
+    return _Evidence(row, fmean(new) - fmean(old), spread, len(old), len(new))
+
+
+def _judge(on_adapter: Sequence[_Evidence], comparisons: int, threshold: float) -> None:
+    from scipy.special import stdtrit
+
+    typical = median(evidence.variance for evidence in on_adapter)
+    borrowed = min(len(on_adapter) - 1, _MOST_BORROWED)
+    margin = 1 + threshold
+    for row, difference, spread, old_starts, new_starts in on_adapter:
+        spread = max(spread, typical, _LEAST_SOFTWARE_DEVIATION**2 if row.software else 0)
+        freedom = old_starts + new_starts - 2 + borrowed
+        quantile = -float(stdtrit(freedom, (1 - CONFIDENCE) / 2 / comparisons))  # Bonferroni
+        reach = min(quantile * math.sqrt(spread * (1 / old_starts + 1 / new_starts)), 100)
+        low, high = math.exp(difference - reach), math.exp(difference + reach)
+        row.ratio = Ratio(math.exp(difference), (low, high))
+        if low > margin:
+            row.verdict = "slower"
+        elif high < 1 / margin:
+            row.verdict = "faster"
+        elif low >= 1 / margin and high <= margin:
+            row.verdict = "same"

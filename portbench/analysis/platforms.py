@@ -1,0 +1,154 @@
+"""Sorts the cases of any number of runs by platform: an adapter with one driver."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from portbench.adapter import EMULATOR, Adapter
+from portbench.analysis.bandwidth import Bandwidth, bandwidth
+from portbench.analysis.summary import grouped
+from portbench.ledger import Ledger
+from portbench.records import History, toolchain
+
+# Each kind is ranked on its own. `other` is the emulator, or a peer such as CUDA.
+Kind = Literal["hardware", "software", "other"]
+RANKED_KINDS: tuple[Kind, ...] = ("hardware", "software")
+RANKED_PURPOSES = ("run", "screen", "final")
+API_NAMES = {"vulkan": "Vulkan", "metal": "Metal", "dx12": "DX12", "gl": "OpenGL"}
+
+_LONGEST_NAME = 48
+
+
+@dataclass(eq=False)
+class Platform:
+    adapter: Adapter
+    by_kernel: dict[str, list[History]]  # the latest word on each case
+    runs: set[str]
+    superseded: int  # cases that a later run measured again, or with a newer shader
+    label: str = field(init=False)
+
+    @property
+    def kind(self) -> Kind:
+        if self.adapter.backend not in API_NAMES:
+            return "other"
+        return "software" if self.adapter.software else "hardware"
+
+    @property
+    def api(self) -> str:
+        name = API_NAMES.get(self.adapter.backend, self.adapter.backend)
+        return f"{name} on Wine" if self.adapter.translation else name
+
+    @property
+    def lanes(self) -> str:
+        subgroups = self.adapter.subgroups
+        if subgroups.status != "ok":
+            return "no subgroups"
+        low, high = subgroups.size, subgroups.largest_size
+        return f"{low} lanes" if low == high else f"{low} to {high} lanes"
+
+    @property
+    def histories(self) -> Iterator[History]:
+        for histories in self.by_kernel.values():
+            yield from histories
+
+    @functools.cached_property
+    def memory(self) -> Bandwidth | None:
+        return bandwidth(self.by_kernel.get("copy", ()))
+
+
+def gather(ledger: Ledger) -> list[Platform]:
+    """Hardware comes first. The order does not depend on that of the files."""
+    oldest_first = sorted(
+        ledger.histories.values(), key=lambda h: (ledger.headers[h.run].started, h.run)
+    )
+    platforms = [
+        _platform(histories)
+        for histories in grouped(oldest_first, lambda h: (h.case.adapter, toolchain(h.adapter)))
+    ]
+    platforms.sort(key=_order)
+    _label(platforms)
+    return platforms
+
+
+def has_outcome(history: History) -> bool:
+    """False for a case that was planned and never reached."""
+    return bool(history.rounds) or history.status != "ok"
+
+
+def _platform(histories: Sequence[History]) -> Platform:
+    reached = list(filter(has_outcome, histories))
+    versions = {(h.case.kernel, h.case.variant): h.case.source for h in reached if h.case.source}
+    current = [
+        history
+        for history in histories
+        if versions.get((history.case.kernel, history.case.variant)) in (None, history.case.source)
+    ]
+    latest = [max(reversed(same), key=_standing) for same in grouped(current, _what_ran)]
+    kept = {id(history) for history in latest}
+    return Platform(
+        histories[-1].adapter,
+        {cases[0].case.kernel: cases for cases in grouped(latest, lambda h: h.case.kernel)},
+        {history.run for history in latest},
+        sum(id(h) not in kept and h.case.purpose in ("run", "sweep") for h in reached),
+    )
+
+
+def _what_ran(history: History) -> Hashable:
+    case = history.case
+    purpose = "run" if case.purpose in RANKED_PURPOSES else case.purpose
+    return case.kernel, case.variant, str(case.sizes), str(case.tuning), case.checks, purpose
+
+
+def _standing(history: History) -> tuple[bool, ...]:
+    """A shader that was wrong once stays wrong, however often it is right later."""
+    is_screening = history.case.purpose == "screen"
+    return history.status == "wrong", has_outcome(history), not is_screening
+
+
+def _order(platform: Platform) -> tuple[object, ...]:
+    adapter = platform.adapter
+    return (
+        (*RANKED_KINDS, "other").index(platform.kind),
+        adapter.translation is not None,
+        adapter.backend == "gl",
+        adapter.vendor,
+        [part.zfill(12) for part in re.split(r"(\d+)", _short_name(platform))],
+        adapter.subgroups.size or 0,
+        adapter.backend,
+        toolchain(adapter),
+        adapter.key,
+    )
+
+
+def _short_name(platform: Platform) -> str:
+    name = " ".join(re.sub(r"(?<=\S)\s\(.*|\((R|TM)\)", "", platform.adapter.name).split())
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."
+
+
+def _label(platforms: Sequence[Platform]) -> None:
+    """Each label says as much as it takes to tell the platform from the others."""
+    details: dict[Platform, list[str]] = {platform: [] for platform in platforms}
+    for of_kind in grouped(platforms, lambda platform: platform.kind):
+        if len({platform.api for platform in of_kind}) > 1:
+            for platform in (p for p in of_kind if p.adapter.backend != EMULATOR):
+                details[platform].append(platform.api)
+    for platform in platforms:
+        if platform.kind == "software" and platform.adapter.subgroups.status == "ok":
+            details[platform].append(platform.lanes)  # which is often the user's choice
+    facts: list[Callable[[Platform], str]] = [
+        lambda platform: platform.lanes,
+        lambda platform: toolchain(platform.adapter)[:_LONGEST_NAME],
+    ]
+    for fact in facts:
+        for alike in grouped(platforms, lambda p: (_short_name(p), *details[p])):
+            if len(set(map(fact, alike))) > 1:
+                for platform in alike:
+                    details[platform].append(fact(platform))
+    seen: Counter[str] = Counter()
+    for platform in platforms:
+        label = f"{_short_name(platform)} ({', '.join(details[platform])})".removesuffix(" ()")
+        seen[label] += 1
+        platform.label = label if seen[label] == 1 else f"{label} #{seen[label]}"

@@ -1,0 +1,204 @@
+"""What to ship: the configuration with the best harmonic mean of efficiencies."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import harmonic_mean
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
+
+from portbench.analysis.platforms import Platform
+from portbench.analysis.summary import grouped
+from portbench.analysis.workloads import Configuration, Efficiencies, Field, Workload
+from portbench.job import Checks
+from portbench.records import Case, Value, show_params
+from portbench.tuning_table import TABLE_VERSION, Rule, TuningTable
+
+_WORTH_A_SECOND = 1.005
+
+
+class Choice(Struct, kw_only=True):
+    variant: str
+    tuning: dict[str, int]
+    min_subgroup_size: int
+    exceeds_default_limits: bool
+    efficiency: float  # Pennycook's metric, so 0 if there are gaps
+    worst_loss: float  # of speed, against the best there
+    worst_on: str
+    gaps: dict[str, str]  # where it has no time, and why
+
+
+class Recommendation(Struct, kw_only=True):
+    kernel: str
+    sizes: dict[str, Value]  # empty if it is for all the sizes that were measured
+    checks: Checks
+    basis: Literal["hardware", "software"]
+    adapters: list[str]
+    ship: Choice
+    second: Choice | None  # its figures are those of the two together, each used where it wins
+    fallback: Choice | None  # if `ship` needs subgroups or raised limits: the best that does not
+
+
+class _Cell(NamedTuple):
+    platform: Platform
+    workload: Workload
+    efficiencies: Efficiencies
+    cases: dict[Configuration, Case]
+
+
+class Advisor:
+    """A configuration that gave a wrong answer anywhere is never advised."""
+
+    def __init__(self, platforms: Sequence[Platform], workloads: Sequence[Workload]) -> None:
+        histories = [history for platform in platforms for history in platform.histories]
+        self._wrong = {_key(history.case) for history in histories if history.status == "wrong"}
+        self._cells = [
+            _Cell(platform, workload, workload.efficiencies(platform), _timed_cases(fields))
+            for workload in workloads
+            for platform, fields in workload.fields.items()
+        ]
+
+    def recommendations(self) -> list[Recommendation]:
+        found = []
+        for cells in grouped(self._cells, lambda cell: cell.workload.kernel):
+            for alike in grouped(cells, lambda cell: (cell.workload.kind, cell.workload.checks)):
+                *by_size, overall = _scopes(alike)
+                found += [self._recommend(*scope) for scope in (overall, *by_size)]
+        return [recommendation for recommendation in found if recommendation]
+
+    def table(self) -> TuningTable:
+        kernels = grouped(self._cells, lambda cell: cell.workload.kernel)
+        rules = {cells[0].workload.kernel: list(self._rules(cells)) for cells in kernels}
+        return TuningTable(format=TABLE_VERSION, kernels=rules)
+
+    def _recommend(self, sizes: dict[str, Value], cells: list[_Cell]) -> Recommendation | None:
+        if (ship := self._best(cells)) is None:
+            return None
+        second = self._best(cells, beside=ship)
+        fallback = self._best(cells, plain=True)
+        (covered, alone), pair = _score(cells, [ship]), _score(cells, [ship, second or ship])
+        gains = pair > (covered, alone * _WORTH_A_SECOND)
+        return Recommendation(
+            kernel=cells[0].workload.kernel,
+            sizes=sizes,
+            checks=cells[0].workload.checks,
+            basis=_basis(cells),
+            adapters=list(dict.fromkeys(cell.platform.label for cell in cells)),
+            ship=_choice(cells, ship),
+            second=_choice(cells, second, ship) if second and gains else None,
+            fallback=_choice(cells, fallback) if fallback and fallback != ship else None,
+        )
+
+    def _rules(self, of_kernel: list[_Cell]) -> Iterator[Rule]:
+        """From device to vendor to default. Software sets a default only for want of hardware."""
+        for sizes, cells in _scopes(of_kernel):
+            hardware = [cell for cell in cells if cell.platform.kind == "hardware"]
+            tiers: list[tuple[dict[str, Any], list[_Cell], bool]] = []
+            for same in grouped(cells, _device):
+                adapter = same[0].platform.adapter
+                tiers.append(({"device": adapter.name, "backend": adapter.backend}, same, False))
+            for same in grouped(hardware, lambda cell: cell.platform.adapter.vendor):
+                tiers.append(({"vendor": same[0].platform.adapter.vendor}, same, False))
+            if hardware or _basis(of_kernel) == "software":
+                tiers += [({}, hardware or cells, False), ({}, hardware or cells, True)]
+            previous = None
+            for conditions, evidence, plain in tiers:
+                best = self._best(evidence, plain=plain)
+                if best and not (plain and best == previous):
+                    yield Rule(
+                        **conditions,
+                        sizes=sizes,
+                        **_facts(evidence, best),
+                        source=_cases(evidence, best)[-1].source,
+                        basis=_basis(evidence),
+                    )
+                previous = best
+
+    def _best(
+        self, cells: list[_Cell], *, plain: bool = False, beside: Configuration | None = None
+    ) -> Configuration | None:
+        """Running in the most places comes before speed. `plain` is what any device can run."""
+        kernel = cells[0].workload.kernel
+        timed = dict.fromkeys(c for cell in cells for c, e in cell.efficiencies.items() if e)
+        allowed = [
+            configuration
+            for configuration in timed
+            if (kernel, configuration) not in self._wrong
+            and not (plain and any(_needs(cells, configuration)))
+        ]
+        return max(allowed, key=lambda c: _score(cells, [c, beside or c]), default=None)
+
+
+def _timed_cases(fields: Iterable[Field]) -> dict[Configuration, Case]:
+    smallest_first = sorted(fields, key=lambda field: field.case.footprint)
+    return {Configuration.of(h.case): h.case for f in smallest_first for h in f.fastest_first}
+
+
+def _cases(cells: Iterable[_Cell], configuration: Configuration) -> list[Case]:
+    return [cell.cases[configuration] for cell in cells if configuration in cell.cases]
+
+
+def _needs(cells: Iterable[_Cell], configuration: Configuration) -> tuple[int, bool]:
+    """The least subgroup size, and whether it exceeds WebGPU's default limits."""
+    cases = _cases(cells, configuration)
+    lanes = max(case.min_lanes or int(case.uses_subgroups) for case in cases)
+    return lanes, any(case.exceeds_default_limits for case in cases)
+
+
+def _facts(cells: list[_Cell], configuration: Configuration) -> dict[str, Any]:
+    lanes, exceeds = _needs(cells, configuration)
+    return {
+        "variant": configuration.variant,
+        "tuning": dict(configuration.tuning),
+        "min_subgroup_size": lanes,
+        "exceeds_default_limits": exceeds,
+    }
+
+
+def _choice(cells: list[_Cell], *shipped: Configuration) -> Choice:
+    several = len({cell.workload for cell in cells}) > 1
+
+    def place(cell: _Cell) -> str:
+        return cell.platform.label + (f" at {show_params(cell.workload.sizes)}" * several)
+
+    reached = [_efficiency(cell, shipped) for cell in cells]
+    return Choice(
+        **_facts(cells, shipped[0]),
+        efficiency=harmonic_mean(reached),
+        worst_loss=1 - min(reached),
+        worst_on=place(cells[reached.index(min(reached))]),
+        gaps={
+            place(cell): cell.workload.largest[cell.platform].absence(
+                shipped[0].variant, **dict(shipped[0].tuning)
+            )
+            for cell, efficiency in zip(cells, reached, strict=True)
+            if not efficiency
+        },
+    )
+
+
+def _key(case: Case) -> tuple[str, Configuration]:
+    return case.kernel, Configuration.of(case)
+
+
+def _device(cell: _Cell) -> tuple[str, str]:
+    return cell.platform.adapter.model, cell.platform.adapter.backend
+
+
+def _basis(cells: Iterable[_Cell]) -> Literal["hardware", "software"]:
+    return "hardware" if any(cell.platform.kind == "hardware" for cell in cells) else "software"
+
+
+def _scopes(cells: list[_Cell]) -> list[tuple[dict[str, Value], list[_Cell]]]:
+    """Each set of sizes if there are several, and then all of them together."""
+    by_size = grouped(cells, lambda cell: str(cell.workload.sizes))
+    sized = [(same[0].workload.sizes, same) for same in by_size if same[0].workload.sizes]
+    return [*(sized if len(by_size) > 1 else ()), ({}, cells)]
+
+
+def _efficiency(cell: _Cell, shipped: Iterable[Configuration]) -> float:
+    return max(cell.efficiencies.get(configuration, 0) for configuration in shipped)
+
+
+def _score(cells: Iterable[_Cell], shipped: Sequence[Configuration]) -> tuple[int, float]:
+    reached = [efficiency for cell in cells if (efficiency := _efficiency(cell, shipped))]
+    return len(reached), len(reached) / sum(1 / efficiency for efficiency in reached)

@@ -1,0 +1,140 @@
+"""Finds which problems on different platforms are the same work, and who raced on them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import harmonic_mean
+from typing import NamedTuple
+
+from portbench.analysis.platforms import RANKED_PURPOSES, Kind, Platform, has_outcome
+from portbench.analysis.statistics import median_seconds
+from portbench.analysis.summary import grouped
+from portbench.job import Checks
+from portbench.records import Case, History, Value, show_params
+
+_STRICTEST_FIRST = ("all", "bounds", "loops", "none")
+
+
+class Configuration(NamedTuple):
+    variant: str
+    tuning: tuple[tuple[str, int], ...]
+
+    @classmethod
+    def of(cls, case: Case) -> "Configuration":
+        return cls(case.variant, tuple(case.tuning.items()))
+
+    def __str__(self) -> str:
+        return f"{self.variant} {show_params(dict(self.tuning))}".strip()
+
+
+# Speed over the best on the platform. 0 if it is unsupported or fails, and absent if not run.
+Efficiencies = dict[Configuration, float]
+
+
+class Field:
+    """The rivals on one problem of one platform."""
+
+    def __init__(self, histories: Sequence[History]) -> None:
+        self.histories = histories
+        self.case = histories[0].case
+        self.fastest_first = sorted((h for h in histories if h.timed), key=median_seconds)
+
+    def best(self, variant: str | None = None, **tuning: int) -> History | None:
+        return next(iter(_matching(self.fastest_first, variant, tuning)), None)
+
+    def absence(self, variant: str, **tuning: int) -> str:
+        """Why there is no best."""
+        return absence(_matching(self.histories, variant, tuning))
+
+    @property
+    def variants(self) -> list[str]:
+        return list(dict.fromkeys(history.case.variant for history in self.histories))
+
+    def efficiencies(self) -> Efficiencies:
+        least = median_seconds(self.fastest_first[0])
+        return {
+            Configuration.of(history.case): least / median_seconds(history) if history.timed else 0
+            for history in self.histories
+            if has_outcome(history)
+        }
+
+
+def _matching(
+    histories: Iterable[History], variant: str | None, tuning: dict[str, int]
+) -> list[History]:
+    return [
+        history
+        for history in histories
+        if variant in (None, history.case.variant) and tuning.items() <= history.case.tuning.items()
+    ]
+
+
+def absence(histories: Sequence[History]) -> str:
+    """A word for cases of which none has a time."""
+    statuses = {history.status for history in histories}
+    for failure in ("wrong", "error", "crashed", "timeout"):
+        if failure in statuses:
+            return failure
+    return "unsupported" if statuses == {"skipped"} else "not run"
+
+
+@dataclass(eq=False)
+class Workload:
+    """A kernel with the sizes that are the same everywhere. The others suit each platform."""
+
+    kernel: str
+    sizes: dict[str, Value]
+    checks: Checks
+    kind: Kind
+    fields: dict[Platform, list[Field]]
+
+    @property
+    def title(self) -> str:
+        checks = "" if self.checks == "all" else f"checks={self.checks}"
+        return " ".join(filter(None, [self.kernel, show_params(self.sizes), checks]))
+
+    @property
+    def largest(self) -> dict[Platform, Field]:
+        return {
+            platform: max(fields, key=lambda field: field.case.footprint)
+            for platform, fields in self.fields.items()
+        }
+
+    @property
+    def variants(self) -> list[str]:
+        return list(dict.fromkeys(v for field in self.largest.values() for v in field.variants))
+
+    def efficiencies(self, platform: Platform) -> Efficiencies:
+        first, *others = (field.efficiencies() for field in self.fields[platform])
+        return {
+            configuration: harmonic_mean([efficiency, *(other[configuration] for other in others)])
+            for configuration, efficiency in first.items()
+            if all(configuration in other for other in others)
+        }
+
+
+def with_strictest_checks(histories: Sequence[History]) -> list[History]:
+    strictest = min((h.case.checks for h in histories), key=_STRICTEST_FIRST.index, default="all")
+    return [history for history in histories if history.case.checks == strictest]
+
+
+def find_workloads(platforms: Iterable[Platform]) -> list[Workload]:
+    """Of a workload's problems on one platform, those count on which the most rivals raced."""
+    found: dict[tuple[str, str, str, str], Workload] = {}
+    for platform in (platform for platform in platforms if platform.kind != "other"):
+        for histories in platform.by_kernel.values():
+            ranked = with_strictest_checks(
+                [history for history in histories if history.case.purpose in RANKED_PURPOSES]
+            )
+            fields = [Field(rivals) for rivals in grouped(ranked, lambda h: str(h.case.sizes))]
+            timed = [field for field in fields if field.fastest_first]
+            for alike in grouped(timed, lambda field: str(_fixed_sizes(field.case))):
+                case, most = alike[0].case, max(len(field.histories) for field in alike)
+                fresh = Workload(case.kernel, _fixed_sizes(case), case.checks, platform.kind, {})
+                key = fresh.kernel, str(fresh.sizes), fresh.checks, fresh.kind
+                fullest = [field for field in alike if len(field.histories) == most]
+                found.setdefault(key, fresh).fields[platform] = fullest
+    return list(found.values())
+
+
+def _fixed_sizes(case: Case) -> dict[str, Value]:
+    return {name: value for name, value in case.sizes.items() if name not in case.scaled}

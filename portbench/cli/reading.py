@@ -1,0 +1,136 @@
+"""The commands that read result files. They need no GPU."""
+
+import logging
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from portbench.cli import flags, output
+from portbench.errors import UsageError
+
+if TYPE_CHECKING:
+    from portbench.ledger import Ledger
+
+app = typer.Typer()
+log = logging.getLogger(__name__)
+
+
+@app.command()
+def report(
+    files: flags.ResultFiles,
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.")],
+    as_json: flags.Json = False,
+) -> None:
+    """Builds a page, Markdown and figures from result files."""
+    from portbench.report.site import write_report
+
+    summary, digest = write_report(_read(*files), out.expanduser())
+    if as_json:
+        output.print_json(summary)
+    else:
+        print(f"{digest}\n\nOpen {out / 'index.html'}")
+
+
+@app.command()
+def recommend(
+    files: flags.ResultFiles,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", metavar="FILE", help="Saves a tuning table. Never overwrites."),
+    ] = None,
+    show_all: Annotated[bool, typer.Option("--all", help="Advises on each size too.")] = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Says what to ship: one configuration for all adapters, and a table by device."""
+    from portbench.analysis.cautions import cautions
+    from portbench.analysis.platforms import gather
+    from portbench.analysis.recommend import Advisor
+    from portbench.analysis.workloads import find_workloads
+    from portbench.report.advice import render
+
+    ledger = _read(*files)
+    platforms = gather(ledger)
+    workloads = find_workloads(platforms)
+    advisor = Advisor(platforms, workloads)
+    if not (recommendations := advisor.recommendations()):
+        raise UsageError("these files hold no time of a configuration that was right everywhere")
+    for caution in cautions(ledger, platforms, workloads):
+        log.warning("%s", caution)
+    if out:
+        output.save(out, f"{output.as_json(advisor.table())}\n".encode())
+    print(output.as_json(recommendations) if as_json else render(recommendations, show_all))
+
+
+def _percentage(text: str) -> float:
+    try:
+        value = float(text.strip().removesuffix("%"))
+    except ValueError:
+        value = -1
+    if not 0 <= value <= 1000:
+        raise UsageError("--threshold must be a percentage from 0 to 1000, such as 2 or 2.5%")
+    if 0 < value < 0.2 and "%" not in text:
+        raise UsageError(f"--threshold is a percentage: write {value * 100:g}% or {value:g}%")
+    return value / 100
+
+
+@app.command()
+def compare(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="A result file or a folder.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The same, after the change.")],
+    threshold: Annotated[
+        str, typer.Option("--threshold", metavar="PERCENT", help="A change that does not matter.")
+    ] = "2%",
+    show_all: Annotated[bool, typer.Option("--all", help="Lists every case.")] = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Says for each case whether it is faster, slower, the same or unclear."""
+    from portbench.analysis import compare as analysis
+    from portbench.report.comparison import render
+
+    margin = _percentage(threshold)
+    ledgers = _read(old), _read(new)
+    rows = analysis.compare(*ledgers, margin)
+    drivers = [analysis.drivers(ledger) for ledger in ledgers]
+    print(output.as_json(rows) if as_json else render(rows, drivers, margin, show_all))
+    if any(row.verdict in analysis.REGRESSIONS for row in rows):
+        raise typer.Exit(1)
+    if not any(row.old_status and row.new_status for row in rows):
+        raise UsageError(
+            f"{old} and {new} have no case in common: adapter, kernel, variant, sizes, tuning "
+            "and checks all have to match"
+        )
+
+
+@app.command()
+def export(
+    files: flags.ResultFiles,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", metavar="FILE", help="Never overwrites. Default: standard output."),
+    ] = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Writes results as flat CSV, one row for each case."""
+    from portbench.analysis.summary import summarize
+    from portbench.report.export import as_csv
+
+    ledger = _read(*files)
+    text = (
+        f"{output.as_json(summarize(ledger.histories.values()))}\n" if as_json else as_csv(ledger)
+    )
+    if out:
+        # Without a byte-order mark, Excel takes UTF-8 for the system's code page.
+        output.save(out, text.encode("utf-8" if as_json or text.isascii() else "utf-8-sig"))
+    else:
+        sys.stdout.buffer.write(text.encode())
+
+
+def _read(*paths: Path) -> "Ledger":
+    from portbench import result_file
+
+    ledger = result_file.read(paths)
+    if not ledger.histories:
+        raise UsageError(f"there are no results in {', '.join(map(str, paths))}")
+    return ledger
