@@ -1,0 +1,159 @@
+"""Builds the report: a page, Markdown, figures and summary.json."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from portbench.analysis.cautions import cautions
+from portbench.errors import UsageError
+from portbench.ledger import Ledger
+from portbench.report import formats
+from portbench.report.site import folder, pages
+from portbench.report.site.colours import Style, styles
+from portbench.report.site.content import Data, Figure, Finding, Item, Table
+from portbench.report.site.drawing import Image, draw
+from portbench.report.site.evidence import Evidence
+from portbench.report.site.sections import (
+    checks,
+    exchange,
+    families,
+    memory,
+    portability,
+    published,
+    shipping,
+    support,
+    transpose,
+)
+from portbench.version import VERSION
+
+SUMMARY_VERSION = 1
+
+_MOST_PANELS = 9  # of one figure
+_MOST_OPEN_ROWS = 32
+_FINDINGS_TITLES = {
+    "hardware": "On hardware",
+    "software": "On software adapters, which show trends and are no guide to GPUs",
+}
+
+
+class _Section(NamedTuple):
+    title: str
+    build: Callable[[Evidence], Iterator[Item]]
+    kernels: Sequence[str] = ()  # it is left out unless one of these ran
+
+
+_SECTIONS = (
+    _Section("Adapters", support.build),
+    _Section("The bit transpose", transpose.build, ["transpose"]),
+    _Section("Hybrid and ballot", exchange.build, ["transpose"]),
+    _Section("Memory", memory.build, memory.KERNELS),
+    _Section("Kernels", families.build),
+    _Section("Runtime checks", checks.build),
+    _Section("Portability", portability.build),
+    _Section("What to ship", shipping.build),
+    _Section("The 2020 study", published.build, ["transpose"]),
+)
+
+
+class _Panel(NamedTuple):
+    path: str
+    alt: str
+    image: Image
+
+
+@dataclass
+class _Block:
+    title: str = ""
+    text: str = ""
+    panels: Sequence[_Panel] = ()
+    tables: Sequence[Table] = ()
+    folded: str = ""  # what to click, if the tables are out of sight
+
+
+class Report(NamedTuple):
+    summary: dict[str, Any]
+    digest: str  # the findings that the page opens with
+
+
+def write_report(ledger: Ledger, out: Path) -> Report:
+    try:
+        folder.refuse_foreign_files(out)
+        report, files = _build(Evidence(ledger))
+        folder.write(out, files)
+    except OSError as error:
+        raise UsageError(f"cannot write {out}: {error.strerror}") from None
+    return report
+
+
+def _build(evidence: Evidence) -> tuple[Report, dict[str, bytes]]:
+    looks = styles(support.variants_of(evidence.platforms).values())
+    timed = {workload.kernel for workload in evidence.workloads}
+    findings: list[Finding] = []
+    data: dict[str, list[object]] = defaultdict(list)
+    sections = []
+    files: dict[str, bytes] = {}
+    for title, build, kernels in _SECTIONS:
+        items = list(build(evidence)) if not kernels or timed.intersection(kernels) else []
+        findings += (item for item in items if isinstance(item, Finding))
+        for item in (item for item in items if isinstance(item, Data)):
+            data[item.key] += item.rows
+        if blocks := list(_blocks(items, looks)):
+            sections.append({"title": title, "blocks": blocks})
+        files |= {panel.path: panel.image.svg for block in blocks for panel in block.panels}
+
+    warnings = list(cautions(evidence.ledger, evidence.platforms, evidence.workloads))
+    alerts = [finding.text for finding in findings if finding.kind is None]
+    by_kind = [
+        (title, texts)
+        for kind, title in _FINDINGS_TITLES.items()
+        if (texts := [finding.text for finding in findings if finding.kind == kind])
+    ] or [("No times", ["These files hold no times. The grid below shows what was verified."])]
+    summary = {"type": "portbench-report", "format": SUMMARY_VERSION, "portbench": VERSION}
+    summary |= {"findings": findings, "cautions": warnings, **data}
+    context = {"alerts": alerts, "findings": by_kind, "cautions": warnings, "sections": sections}
+    files |= pages.render(context | {"scope": _scope(evidence)})
+    files["summary.json"] = msgspec.json.format(msgspec.json.encode(summary), indent=1) + b"\n"
+    title, texts = by_kind[0]
+    digest = "\n".join([*alerts, f"{title}:", *(f"- {text}" for text in texts)])
+    return Report(summary, formats.printable(digest)), files
+
+
+def _scope(evidence: Evidence) -> str:
+    kinds = Counter(platform.kind for platform in evidence.platforms)
+    timed = sum(history.timed for platform in evidence.platforms for history in platform.histories)
+    return (
+        f"Adapters: {', '.join(f'{count} {kind}' for kind, count in kinds.items())}. "
+        f"Timed cases: {timed:,}, each verified in every round. Brackets hold 95% intervals, "
+        "which cover one run on one card."
+    )
+
+
+def _blocks(items: Sequence[Item], looks: Mapping[str, Style]) -> Iterator[_Block]:
+    for item in items:
+        if isinstance(item, str):
+            yield _Block(text=item)
+        elif isinstance(item, Table) and item.rows:
+            is_long = len(item.rows) > _MOST_OPEN_ROWS or item.folded
+            yield _Block(tables=[item], folded=item.title if is_long else "")
+        elif isinstance(item, Figure) and item.charts:
+            yield _figure_block(item, looks)
+    if absent := [item.title for item in items if isinstance(item, Figure) and not item.charts]:
+        yield _Block(text=f"Not run, or not enough to draw: {'; '.join(absent)}.")
+
+
+def _figure_block(figure: Figure, looks: Mapping[str, Style]) -> _Block:
+    panels = [
+        _Panel(
+            f"{folder.FIGURES}/{figure.name}-{number}.svg",
+            f"{figure.title}: {chart.title}",
+            draw(chart, looks),
+        )
+        for number, chart in enumerate(figure.charts[:_MOST_PANELS], start=1)
+    ]
+    more = len(figure.charts) - len(panels)
+    rest = f" The tables hold {more} more panels." if more else ""
+    return _Block(figure.title, figure.caption + rest, panels, figure.tables, "Tables")

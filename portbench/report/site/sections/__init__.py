@@ -1,0 +1,1 @@
+"""The sections of a report. Each turns the evidence into findings, figures and tables."""

@@ -1,0 +1,147 @@
+"""The adapters, and what ran on each."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from portbench.analysis.cautions import listed
+from portbench.analysis.platforms import Platform
+from portbench.analysis.summary import grouped
+from portbench.analysis.workloads import absence
+from portbench.records import FAILURES, History, show_params, toolchain
+from portbench.report.site.content import Cell, Data, Figure, Finding, Grid, Item, Table
+from portbench.report.site.evidence import Evidence
+
+_NOT_RUN, _UNSUPPORTED, _RIGHT, _FAILED = range(4)
+_LONGEST_REASON = 300
+
+
+def build(evidence: Evidence) -> Iterator[Item]:
+    platforms = evidence.platforms
+    yield Table("Adapters", [_description(platform, evidence) for platform in platforms])
+    yield Data(
+        "adapters", [{"label": p.label, "kind": p.kind, "adapter": p.adapter} for p in platforms]
+    )
+    for platform in platforms:
+        if platform.adapter.subgroups.status == "broken":
+            reason = platform.adapter.subgroups.reason
+            yield Finding(None, f"Subgroups are broken on {platform.label}: {reason}.")
+    yield from _failures(platforms)
+
+    families = variants_of(platforms)
+    cells = {
+        (platform, kernel): {
+            variant: _cell(
+                [h for h in platform.by_kernel.get(kernel, ()) if h.case.variant == variant]
+            )
+            for variant in variants
+        }
+        for platform in platforms
+        for kernel, variants in families.items()
+    }
+    overview = {
+        platform.label: {
+            kernel: _overall(list(cells[platform, kernel].values())) for kernel in families
+        }
+        for platform in platforms
+    }
+    yield Figure(
+        "support",
+        "What ran",
+        "A variant is right if it was verified at least once and never failed. It is unsupported "
+        "if every configuration was skipped, for the reason below. Not run means that these files "
+        "do not say.",
+        [Grid("All adapters", "variants that ran and were right", overview, "status")],
+        [
+            Grid(kernel, "cases", {p.label: cells[p, kernel] for p in platforms}).table()
+            for kernel in families
+        ],
+    )
+    yield Table("Why cases failed or were skipped", list(_reasons(platforms)), folded=True)
+
+
+def variants_of(platforms: Sequence[Platform]) -> dict[str, list[str]]:
+    """Each kernel's variants, the bit transpose first. Controls are no kernels."""
+    found: dict[str, dict[str, None]] = defaultdict(dict)
+    for platform in platforms:
+        for case in (history.case for history in platform.histories):
+            if case.purpose != "control":
+                found[case.kernel][case.variant] = None
+    return {name: list(found[name]) for name in sorted(found, key=lambda n: (n != "transpose", n))}
+
+
+def _description(platform: Platform, evidence: Evidence) -> dict[str, str]:
+    adapter, subgroups = platform.adapter, platform.adapter.subgroups
+    headers = [evidence.ledger.headers[run] for run in sorted(platform.runs)]
+    kinds = {"hardware": f"hardware, {adapter.type}", "software": "software"}
+    other = "emulated" if adapter.software else "not WebGPU"
+    return {
+        "adapter": platform.label,
+        "kind": ("translated " * bool(adapter.translation)) + kinds.get(platform.kind, other),
+        "vendor": adapter.vendor,
+        "subgroups, as measured": platform.lanes
+        if subgroups.status == "ok"
+        else f"{subgroups.status}: {adapter.error or subgroups.reason}",
+        "driver": toolchain(adapter),
+        "switches": show_params(adapter.driver_switches),
+        "timer": adapter.timer or "",
+        "system": listed(f"{header.os}, wgpu {header.wgpu}" for header in headers),
+        "measured": max(header.started for header in headers)[:10],
+    }
+
+
+def _is_right(history: History) -> bool:
+    return history.status == "ok" and bool(history.rounds or history.verdict)
+
+
+def _cell(histories: Sequence[History]) -> Cell:
+    right = sum(map(_is_right, histories))
+    if failed := [history for history in histories if history.status in FAILURES]:
+        return Cell(
+            _FAILED, absence(failed), f"{len(failed)} {absence(failed).upper()}, {right} right"
+        )
+    if right:
+        return Cell(_RIGHT, f"{right} right")
+    word = absence(histories)
+    return Cell(_UNSUPPORTED if word == "unsupported" else _NOT_RUN, word)
+
+
+def _overall(cells: Sequence[Cell]) -> Cell:
+    worst = max(cells, key=lambda cell: cell.shade or 0)
+    right = sum(cell.shade == _RIGHT for cell in cells)
+    return Cell(_RIGHT, f"{right}/{len(cells)}") if worst.shade == _RIGHT else worst
+
+
+def _failures(platforms: Sequence[Platform]) -> Iterator[Finding]:
+    failed = [(p, h) for p in platforms for h in p.histories if h.status in FAILURES]
+    verbs = {"wrong": "gave a wrong answer", "error": "failed to compile or run", "timeout": "hung"}
+    for alike in grouped(failed, lambda pair: pair[1].status):
+        status = alike[0][1].status
+        yield Finding(
+            None,
+            f"{len(alike)} of the cases {verbs.get(status, status)} and have no time: "
+            f"{listed(f'{h.case.kernel}/{h.case.variant}' for _, h in alike)} "
+            f"on {listed(platform.label for platform, _ in alike)}.",
+        )
+
+
+def _reasons(platforms: Sequence[Platform]) -> Iterator[dict[str, str]]:
+    closed = [(p, h) for p in platforms for h in p.histories if h.status != "ok"]
+    closed.sort(key=lambda pair: pair[1].status == "skipped")
+
+    def reason(history: History) -> str:
+        return (history.verdict.reason or "")[:_LONGEST_REASON] if history.verdict else ""
+
+    for alike in grouped(
+        closed, lambda pair: (pair[1].case.kernel, pair[1].status, reason(pair[1]))
+    ):
+        first = alike[0][1]
+        yield {
+            "kernel": first.case.kernel,
+            "variants": ", ".join(dict.fromkeys(history.case.variant for _, history in alike)),
+            "status": first.status,
+            "reason": reason(first),
+            "cases": str(len(alike)),
+            "such as": show_params(first.case.sizes | first.case.tuning)
+            * (first.status in FAILURES),
+            "on": ", ".join(dict.fromkeys(platform.label for platform, _ in alike)),
+        }
