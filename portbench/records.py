@@ -100,7 +100,7 @@ class Case(Struct, frozen=True, kw_only=True, tag="case"):
         )
 
 
-class Round(Struct, frozen=True, kw_only=True, tag="round"):
+class Round(Struct, frozen=True, kw_only=True, gc=False, tag="round"):
     """Samples of one case. A round is recorded only after its output was verified."""
 
     case: str

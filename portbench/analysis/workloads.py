@@ -1,5 +1,6 @@
 """Finds which problems on different platforms are the same work, and who raced on them."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import harmonic_mean
@@ -45,10 +46,11 @@ class Field:
         """Why there is no best."""
         return absence(_matching(self.histories, variant, tuning))
 
-    @property
+    @functools.cached_property
     def variants(self) -> list[str]:
         return list(dict.fromkeys(history.case.variant for history in self.histories))
 
+    @functools.cached_property
     def efficiencies(self) -> Efficiencies:
         least = median_seconds(self.fastest_first[0])
         return {
@@ -104,7 +106,9 @@ class Workload:
         return list(dict.fromkeys(v for field in self.largest.values() for v in field.variants))
 
     def efficiencies(self, platform: Platform) -> Efficiencies:
-        first, *others = (field.efficiencies() for field in self.fields[platform])
+        first, *others = (field.efficiencies for field in self.fields[platform])
+        if not others:
+            return first
         return {
             configuration: harmonic_mean([efficiency, *(other[configuration] for other in others)])
             for configuration, efficiency in first.items()

@@ -9,6 +9,8 @@ from portbench.result import Ratio, Result
 
 def printable(text: str) -> str:
     """Drivers and shaders supply names and errors, which must not steer the terminal."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
 
 

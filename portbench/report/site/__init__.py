@@ -32,7 +32,7 @@ from portbench.version import VERSION
 
 SUMMARY_VERSION = 1
 
-_MOST_PANELS = 9  # of one figure
+_MOST_PANELS, _PANELS_OF_MANY = 9, 6  # of one figure
 _MOST_OPEN_ROWS = 32
 _FINDINGS_TITLES = {
     "hardware": "On hardware",
@@ -43,19 +43,20 @@ _FINDINGS_TITLES = {
 class _Section(NamedTuple):
     title: str
     build: Callable[[Evidence], Iterator[Item]]
+    topic: str  # under which its findings stand
     kernels: Sequence[str] = ()  # it is left out unless one of these ran
 
 
 _SECTIONS = (
-    _Section("Adapters", support.build),
-    _Section("The bit transpose", transpose.build, ["transpose"]),
-    _Section("Hybrid and ballot", exchange.build, ["transpose"]),
-    _Section("Memory", memory.build, memory.KERNELS),
-    _Section("Kernels", families.build),
-    _Section("Runtime checks", checks.build),
-    _Section("Portability", portability.build),
-    _Section("What to ship", shipping.build),
-    _Section("The 2020 study", published.build, ["transpose"]),
+    _Section("Adapters", support.build, ""),
+    _Section("The bit transpose", transpose.build, "The bit transpose", ["transpose"]),
+    _Section("Hybrid and ballot", exchange.build, "Hybrid, ballot and folded loops", ["transpose"]),
+    _Section("Memory", memory.build, "Kernels, memory and checks", memory.KERNELS),
+    _Section("Kernels", families.build, "Kernels, memory and checks"),
+    _Section("Runtime checks", checks.build, "Kernels, memory and checks"),
+    _Section("Portability", portability.build, "What to ship"),
+    _Section("What to ship", shipping.build, "What to ship"),
+    _Section("The 2020 study", published.build, "", ["transpose"]),
 )
 
 
@@ -92,13 +93,13 @@ def write_report(ledger: Ledger, out: Path) -> Report:
 def _build(evidence: Evidence) -> tuple[Report, dict[str, bytes]]:
     looks = styles(support.variants_of(evidence.platforms).values())
     timed = {workload.kernel for workload in evidence.workloads}
-    findings: list[Finding] = []
+    by_topic: dict[str, list[Finding]] = defaultdict(list)
     data: dict[str, list[object]] = defaultdict(list)
     sections = []
     files: dict[str, bytes] = {}
-    for title, build, kernels in _SECTIONS:
+    for title, build, topic, kernels in _SECTIONS:
         items = list(build(evidence)) if not kernels or timed.intersection(kernels) else []
-        findings += (item for item in items if isinstance(item, Finding))
+        by_topic[topic] += (item for item in items if isinstance(item, Finding))
         for item in (item for item in items if isinstance(item, Data)):
             data[item.key] += item.rows
         if blocks := list(_blocks(items, looks)):
@@ -106,20 +107,27 @@ def _build(evidence: Evidence) -> tuple[Report, dict[str, bytes]]:
         files |= {panel.path: panel.image.svg for block in blocks for panel in block.panels}
 
     warnings = list(cautions(evidence.ledger, evidence.platforms, evidence.workloads))
+    findings = [finding for of_topic in by_topic.values() for finding in of_topic]
     alerts = [finding.text for finding in findings if finding.kind is None]
     by_kind = [
-        (title, texts)
+        (title, topics)
         for kind, title in _FINDINGS_TITLES.items()
-        if (texts := [finding.text for finding in findings if finding.kind == kind])
-    ] or [("No times", ["These files hold no times. The grid below shows what was verified."])]
+        if (topics := _of(kind, by_topic))
+    ] or [("No times", {"Verified only": ["These files hold no times. See what ran, below."]})]
     summary = {"type": "portbench-report", "format": SUMMARY_VERSION, "portbench": VERSION}
     summary |= {"findings": findings, "cautions": warnings, **data}
     context = {"alerts": alerts, "findings": by_kind, "cautions": warnings, "sections": sections}
     files |= pages.render(context | {"scope": _scope(evidence)})
     files["summary.json"] = msgspec.json.format(msgspec.json.encode(summary), indent=1) + b"\n"
-    title, texts = by_kind[0]
-    digest = "\n".join([*alerts, f"{title}:", *(f"- {text}" for text in texts)])
+    title, topics = by_kind[0]
+    lines = [f"- {text}" for texts in topics.values() for text in texts]
+    digest = "\n".join([*alerts, f"{title}:", *lines])
     return Report(summary, formats.printable(digest)), files
+
+
+def _of(kind: str, by_topic: Mapping[str, Sequence[Finding]]) -> dict[str, list[str]]:
+    texts = {topic: [f.text for f in found if f.kind == kind] for topic, found in by_topic.items()}
+    return {topic: found for topic, found in texts.items() if found}
 
 
 def _scope(evidence: Evidence) -> str:
@@ -146,13 +154,14 @@ def _blocks(items: Sequence[Item], looks: Mapping[str, Style]) -> Iterator[_Bloc
 
 
 def _figure_block(figure: Figure, looks: Mapping[str, Style]) -> _Block:
+    shown = _MOST_PANELS if len(figure.charts) <= 2 * _MOST_PANELS else _PANELS_OF_MANY
     panels = [
         _Panel(
             f"{folder.FIGURES}/{figure.name}-{number}.svg",
             f"{figure.title}: {chart.title}",
             draw(chart, looks),
         )
-        for number, chart in enumerate(figure.charts[:_MOST_PANELS], start=1)
+        for number, chart in enumerate(figure.charts[:shown], start=1)
     ]
     more = len(figure.charts) - len(panels)
     rest = f" The tables hold {more} more panels." if more else ""

@@ -47,7 +47,14 @@ _LOG_STEPS = (
 )
 _LABEL = 22  # characters in a line of a row's label
 _MOST_ANNOTATED = 330
+_MOST_ROOMY_ROWS = 14
 _MOST_SERIES = 24
+# In a low cell, and in one with room for two lines.
+_SHORT_WORDS = {
+    "unsupported": ("unsup.", "unsup-\nported"),
+    "not run": ("not run", "not\nrun"),
+    "cannot run": ("can't", "cannot\nrun"),
+}
 _PIXELS_PER_INCH = 96
 
 
@@ -62,6 +69,7 @@ def draw(chart: Chart, styles: Mapping[str, Style]) -> Image:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure()
         axes = figure.add_axes((0, 0, 1, 1))
+        axes.set(xticks=[], yticks=[])  # or seaborn has ticks made that are never shown
         if isinstance(chart, Lines):
             _lines(figure, axes, chart, styles)
         elif isinstance(chart, Dots):
@@ -134,12 +142,13 @@ def _lines(figure: Figure, axes: Axes, chart: Lines, styles: Mapping[str, Style]
             y = series.points[series.mark].value
             axes.plot(series.mark, y, "o", markersize=12, fillstyle="none", color=look.colour)
     if chart.log_x:
-        axes.set_xscale("log", base=2)
+        axes.set_xscale("log", base=2, subs=[])
     if chart.log_y:
-        axes.set_yscale("log")
+        axes.set_yscale("log", subs=[])
         _log_ticks(axes.yaxis)
     else:
         axes.set_ylim(0, 1.08 * max(ys) or 1)
+        axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
         axes.yaxis.set_major_formatter(ticker.FuncFormatter(_number))
     ticks = sorted(set(xs))
     ticks = ticks[
@@ -169,13 +178,15 @@ def _log_ticks(axis: Axis, suffix: str = "") -> None:
 
 def _dots(figure: Figure, axes: Axes, chart: Dots, styles: Mapping[str, Style]) -> None:
     names = list(dict.fromkeys(name for row in chart.rows.values() for name in row))[:_MOST_SERIES]
-    figure.set_size_inches(2.5, max(0.36, 0.125 * len(names) + 0.08) * len(chart.rows) + 0.1)
+    roomy = len(chart.rows) <= _MOST_ROOMY_ROWS
+    height = max(0.36, 0.125 * len(names) + 0.08) if roomy else 0.2
+    figure.set_size_inches(2.5, height * len(chart.rows) + 0.1)
     values = [*chart.span]
     for row in chart.rows.values():
         for ratio in (ratio for ratio in row.values() if isinstance(ratio, Ratio)):
             values += [ratio.value, *(ratio.interval or ())]
     reach = max((max(values) / min(values)) ** 0.08, 1.1)
-    axes.set_xscale("log")
+    axes.set_xscale("log", subs=[])
     axes.set_xlim(min(values) / reach, max(values) * reach**3)  # with room for the numbers
     looks: dict[str, dict[str, Any]] = {}
     for number, name in enumerate(names):
@@ -184,29 +195,31 @@ def _dots(figure: Figure, axes: Axes, chart: Dots, styles: Mapping[str, Style]) 
         looks[name] = {"color": colour, "marker": marker, "mfc": face, "linestyle": ""}
         shift = 0.86 * ((number + 0.5) / len(names) - 0.5)
         found = {y + shift: row[name] for y, row in enumerate(chart.rows.values()) if name in row}
-        _dot_series(axes, found, looks[name])
+        _dot_series(axes, found, looks[name], roomy)
     _log_ticks(axes.xaxis, suffix="x")
     axes.minorticks_off()
     axes.axvline(1, color="#555555", linewidth=1)
-    axes.set_yticks(range(len(chart.rows)), [_label(name, 3) for name in chart.rows], size=8)
+    _row_labels(axes, list(chart.rows), 0, roomy)
     axes.set_ylim(len(chart.rows) - 0.5, -0.5)
-    axes.grid(False, axis="y")
     axes.hlines(np.arange(0.5, len(chart.rows) - 1), *axes.get_xlim(), color="#cccccc", lw=0.6)
     axes.set_xlabel(_wrapped(chart.x_label, 50, 1))
     _legend(axes, looks, 0.4)
 
 
-def _dot_series(axes: Axes, found: Mapping[float, Ratio | str], look: Mapping[str, Any]) -> None:
+def _dot_series(
+    axes: Axes, found: Mapping[float, Ratio | str], look: Mapping[str, Any], roomy: bool
+) -> None:
     backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.3}
     text: dict[str, Any] = {"size": 6.5, "va": "center", "in_layout": False, "bbox": backing}
     known = {y: ratio for y, ratio in found.items() if isinstance(ratio, Ratio)}
-    for y in sorted(found.keys() - known.keys()):
+    for y in sorted(found.keys() - known.keys()) if roomy else ():
         place = axes.get_yaxis_transform()
         axes.text(0.01, y, str(found[y]), color=look["color"], transform=place, **text)
     if known:
         lows, highs = zip(*(r.interval or (r.value, r.value) for r in known.values()), strict=True)
         axes.hlines(list(known), lows, highs, color=look["color"], linewidth=1.2)
         axes.plot([r.value for r in known.values()], list(known), markersize=5, zorder=4, **look)
+    if known and roomy:
         beside = offset_copy(axes.transData, axes.get_figure(root=True), x=5, units="points")
         for (y, ratio), high in zip(known.items(), highs, strict=True):
             axes.text(
@@ -214,19 +227,24 @@ def _dot_series(axes: Axes, found: Mapping[float, Ratio | str], look: Mapping[st
             )
 
 
-def _label(name: str, most_lines: int) -> str:
-    """Breaks an adapter's label before its brackets, if it has to break."""
-    return _wrapped(
-        name if len(name) <= _LABEL else name.replace(" (", "\n(", 1), _LABEL, most_lines
+def _row_labels(axes: Axes, names: Sequence[str], first_y: float, roomy: bool) -> None:
+    """Plain texts, since ticks take several times as long to draw."""
+    beside = offset_copy(
+        axes.get_yaxis_transform(), axes.get_figure(root=True), x=-4, units="points"
     )
+    for number, name in enumerate(names):
+        broken = name if len(name) <= _LABEL else name.replace(" (", "\n(", 1)
+        text = _wrapped(broken, _LABEL, 3) if roomy else _wrapped(name, 2 * _LABEL + 8, 1)
+        axes.text(0, first_y + number, text, size=8, ha="right", va="center", transform=beside)
 
 
 def _grid(figure: Figure, axes: Axes, chart: Grid) -> None:
     columns = list(dict.fromkeys(name for row in chart.rows.values() for name in row))
     cells = [[row.get(name) for name in columns] for row in chart.rows.values()]
     annotated = len(columns) * len(cells) <= _MOST_ANNOTATED
-    width, height = (max(0.42, 2.0 / len(columns)), 0.38) if annotated else (0.2, 0.2)
-    figure.set_size_inches(width * len(columns), height * len(cells))
+    roomy = annotated and len(cells) <= _MOST_ROOMY_ROWS
+    width = max(0.42, 2.0 / len(columns)) if annotated else 0.2
+    figure.set_size_inches(width * len(columns), (0.38 if roomy else 0.2) * len(cells))
     shades = [[np.nan if c is None or c.shade is None else c.shade for c in row] for row in cells]
     palette, top = {
         "gain": ("Blues", 1.25),
@@ -246,11 +264,10 @@ def _grid(figure: Figure, axes: Axes, chart: Grid) -> None:
     )
     axes.set_facecolor(_STATUS_COLOURS[0])
     if annotated:
-        _annotate(axes, cells, 2.5 if chart.scale == "status" else 0.8)
+        _annotate(axes, cells, 2.5 if chart.scale == "status" else 0.8, roomy)
     else:
         _colour_key(figure, axes, chart, top)
-    rows = [_label(name, 3) if annotated else _wrapped(name, 52, 1) for name in chart.rows]
-    axes.set_yticks(np.arange(len(rows)) + 0.5, rows, size=8)
+    _row_labels(axes, list(chart.rows), 0.5, roomy)
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(
         np.arange(len(columns)) + 0.5,
@@ -262,14 +279,12 @@ def _grid(figure: Figure, axes: Axes, chart: Grid) -> None:
     axes.set_xlabel(_wrapped(chart.meaning, 50, 3))
 
 
-def _annotate(axes: Axes, cells: Sequence[Sequence[Any]], dark_from: float) -> None:
+def _annotate(axes: Axes, cells: Sequence[Sequence[Any]], dark_from: float, roomy: bool) -> None:
     for y, row in enumerate(cells):
         for x, cell in enumerate(row):
             if cell:
                 colour = "white" if (cell.shade or 0) >= dark_from else "black"
-                text = {"unsupported": "unsup-\nported", "not run": "not\nrun"}.get(
-                    cell.text, cell.text
-                )
+                text = _SHORT_WORDS.get(cell.text, (cell.text,) * 2)[roomy]
                 place: dict[str, Any] = {"ha": "center", "va": "center", "in_layout": False}
                 axes.text(x + 0.5, y + 0.5, text, size=7.5, color=colour, **place)
 

@@ -132,10 +132,9 @@ def ratio_finding(
         below = sum(
             ratio.interval is not None and ratio.interval[1] < 1 for ratio in known.values()
         )
-        text = (
-            f"from {' to '.join(phrases)} "
-            f"(of {len(known)} adapters, above 1 on {above} and below on {below})"
-        )
+        text = f"from {' to '.join(phrases)}"
+        if len(known) not in (above, below):
+            text += f" (clearly above 1 on {above} of {len(known)} adapters, and below on {below})"
     before, _, after = template.rpartition("{}")
     text = " ".join(f"{before}{text}{after}".split())
     if unsupported := [p.label for p, ratio in ratios.items() if ratio == "unsupported"]:
@@ -149,6 +148,8 @@ def by_kind(values: Mapping[Platform, Any]) -> Iterator[tuple[Kind, dict[Platfor
 
 
 def each_or_range(values: Mapping[Platform, float], show: Callable[[float], str]) -> str:
+    if len(alike := set(map(show, values.values()))) == 1:
+        return f"{alike.pop()} on {listed(platform.label for platform in values)}"
     if len(values) <= _MOST_SPELT_OUT:
         return listed(f"{show(value)} on {platform.label}" for platform, value in values.items())
     low, *_, high = sorted(values, key=values.__getitem__)

@@ -93,10 +93,8 @@ def _stages(fields: Sequence[tuple[Platform, Field]]) -> Iterator[Item]:
             Lines(title, "stages through workgroup memory", "time, ms", series, log_x=False)
         )
     for kind, found in by_kind(costs):
-        text = each_or_range(found, "{:+.0%}".format)
-        yield Finding(
-            kind, f"Each further stage through workgroup memory changes hybrid's time by {text}."
-        )
+        text = each_or_range(found, "{:+.0%} in time".format)
+        yield Finding(kind, f"Each further stage through workgroup memory costs hybrid {text}.")
     yield Figure(
         "exchange-stages",
         "Time against stages through workgroup memory",

@@ -117,9 +117,7 @@ def _transfers(workload: Workload) -> Grid:
 
     def cell(efficiency: float | None) -> Cell:
         if not efficiency:
-            return (
-                Cell(None, "not run") if efficiency is None else Cell(1, "no\ntime", "cannot run")
-            )
+            return Cell(None, "not run") if efficiency is None else Cell(1, "cannot run")
         return Cell(1 - efficiency, f"{1 - efficiency:.0%}")
 
     rows = {
