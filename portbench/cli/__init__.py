@@ -23,3 +23,6 @@ def main() -> None:
     except PortbenchError as error:
         print(f"portbench: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
+    except OSError as error:  # such as a full disk under stdout, or under the temporary folder
+        print(f"portbench: {error}", file=sys.stderr)
+        sys.exit(PortbenchError.exit_code)

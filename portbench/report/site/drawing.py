@@ -156,7 +156,8 @@ def _lines(figure: Figure, axes: Axes, chart: Lines, styles: Mapping[str, Style]
     ]
     axes.set_xticks([float(x) for x in ticks], [chart.x_format(int(x)) for x in ticks])
     axes.minorticks_off()
-    axes.set(xlabel=_wrapped(chart.x_label, 50, 1), ylabel=_wrapped(chart.y_label, 36))
+    axes.set_xlabel(_wrapped(chart.x_label, 50, 1), visible=True)
+    axes.set_ylabel(_wrapped(chart.y_label, 36), visible=True)
     entries = {
         series.name: {"color": look.colour, "marker": look.marker}
         for series, look in zip(shown, looks, strict=True)
