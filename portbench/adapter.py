@@ -10,6 +10,9 @@ from msgspec import Struct
 Timer = Literal["timestamps", "wall"]
 
 EMULATOR = "emulator"  # the backend of emulated subgroups
+FXC = "FXC"  # the HLSL compiler that Windows comes with, which has no subgroups
+
+SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
 
 # What WebGPU guarantees everywhere, of the limits that a configuration can exceed.
 WEBGPU_DEFAULT_LIMITS = {
@@ -52,6 +55,7 @@ class Adapter(Struct, frozen=True, kw_only=True):
     device_id: int = 0
     backend: str
     ordinal: int = 0  # among the adapters of its backend, which tells twin cards apart
+    twins: int = 0  # other adapters of its backend that have the same name
     driver: str
     type: Literal["discrete", "integrated", "cpu", "unknown"]
     software: bool
@@ -60,6 +64,7 @@ class Adapter(Struct, frozen=True, kw_only=True):
     f64: bool = False
     claims_subgroups: bool = False
     driver_switches: dict[str, str] = {}
+    asked_subgroup_size: int | None = None
     compiler: str | None = None  # of HLSL, on DX12
     translation: str | None = None  # the layer, such as Wine, that stands in for the API
     timer: Timer | None = None
@@ -75,7 +80,8 @@ class Adapter(Struct, frozen=True, kw_only=True):
 
     @property
     def label(self) -> str:
-        return f"{self.name} ({self.backend}{', software' if self.software else ''})"
+        kind = ", translated software" if self.translation else ", software" * self.software
+        return f"{self.name} ({self.backend}{kind})"
 
     @property
     def model(self) -> str:

@@ -15,14 +15,21 @@ from portbench.records import Status
 Part = Literal["data", "low", "high"]
 
 
+class Dxc(Struct, frozen=True):
+    path: str
+    name: str  # with its version
+
+
 class ListAdapters(Struct, tag=True):
     backend: str
+    dxc: Dxc | None = None
 
 
 class Open(Struct, tag=True):
     backend: str
     ordinal: int
     limits: dict[str, int]
+    dxc: Dxc | None = None
 
 
 class ProbeSubgroups(Struct, tag=True):
@@ -85,7 +92,7 @@ class Outcome(Struct, kw_only=True):
 
 
 class Refusal(Struct):
-    """The reply to any request that raised."""
+    """The reply to any request that raised. After a `crashed` one, the worker is of no use."""
 
     status: Status
     reason: str

@@ -14,6 +14,8 @@ from portbench import protocol
 
 Inbox = queue.Queue[tuple[protocol.Request, bytes]]
 
+_NO_ERROR_DIALOGS = 0x8003  # a crash would otherwise wait for a click, and count as a timeout
+
 
 def listen(requests: IO[bytes], inbox: Inbox) -> None:
     """Runs on its own thread, so that the worker dies with its parent even while the GPU hangs."""
@@ -32,6 +34,11 @@ def main() -> None:
     # Drivers print to stdout, so the replies move to a descriptor of their own.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    # On Windows, a library that looks at stdin as it loads would wait for the listener's read.
+    requests = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
+    if sys.platform == "win32":
+        ctypes.windll.kernel32.SetErrorMode(_NO_ERROR_DIALOGS)
     for loader in sys.argv[1:]:
         ctypes.CDLL(loader)
 
@@ -40,13 +47,12 @@ def main() -> None:
 
     native.shortcut_type_lookups()
     inbox: Inbox = queue.Queue(maxsize=2)
-    requests = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
     threading.Thread(target=listen, args=(requests, inbox), daemon=True).start()
 
     # Most workers only list adapters, and start sooner without the rest.
     request, payload = inbox.get()
     if isinstance(request, protocol.ListAdapters):
-        listed = [adapter for adapter, _ in enumerate_adapters(request.backend)]
+        listed = [adapter for adapter, _ in enumerate_adapters(request.backend, request.dxc)]
         protocol.write_message(replies, protocol.Reply.of(listed))
         request, payload = inbox.get()
 

@@ -47,13 +47,12 @@ class Call(NamedTuple):
 
 
 class Device:
-    def __init__(self, adapter: wgpu.GPUAdapter, limits: Mapping[str, int]) -> None:
+    def __init__(self, adapter: wgpu.GPUAdapter, limits: Mapping[str, int], software: bool) -> None:
         self.raw = adapter.request_device_sync(
             required_features=sorted(_FEATURES & adapter.features), required_limits=dict(limits)
         )
         native.stop_polling_thread(self.raw)
-        on_cpu = adapter.info["adapter_type"] == "CPU"
-        cached = _CACHED_SOFTWARE_PIPELINES if on_cpu else _CACHED_PIPELINES
+        cached = _CACHED_SOFTWARE_PIPELINES if software else _CACHED_PIPELINES
         self._pipeline = functools.lru_cache(cached)(self._compile)
         self._staged_bytes = 0
 
@@ -82,6 +81,14 @@ class Device:
         data = bytes(staging.read_mapped())
         staging.destroy()
         return data
+
+    def is_lost(self) -> bool:
+        """wgpu-py only logs the loss of a device, so see whether it can still be read."""
+        try:
+            self.read(self.raw.create_buffer(size=4, usage=_GENERAL_USAGE))
+        except (wgpu.GPUError, RuntimeError):
+            return True
+        return False
 
     def finish(self, encoder: wgpu.GPUCommandEncoder | None = None) -> None:
         """Submits the commands and any pending writes, and waits for them."""

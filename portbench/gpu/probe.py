@@ -6,12 +6,11 @@ import numpy as np
 import wgpu
 
 from portbench import wgsl
-from portbench.adapter import SubgroupProbe, Subgroups
+from portbench.adapter import SUBGROUP_SIZES, SubgroupProbe, Subgroups
 from portbench.gpu.device import Device, harness_shader
 from portbench.reference import Array
 
 _WORKGROUPS = (32, 64, 256, 1024)
-_VALID_SIZES = (4, 8, 16, 32, 64, 128)
 _OPERATIONS = ("shuffle", "ballot", "vote", "arithmetic")
 
 # The struct `Seen` in probe.wgsl.
@@ -87,7 +86,7 @@ def _shape_fault(seen: Array, members: list[Array], active: int) -> str | None:
     size = int(seen["size"][0])
     if (seen["size"] != size).any():
         return "invocations of one workgroup report different subgroup sizes"
-    if size not in _VALID_SIZES:
+    if size not in SUBGROUP_SIZES:
         return f"reports a subgroup size of {size}"
     if active != min(size, seen.size):
         return f"reports {size} lanes but runs {active}"

@@ -1,5 +1,7 @@
 """Answers the parent's requests, one at a time."""
 
+import re
+
 import msgspec
 import wgpu
 
@@ -16,6 +18,8 @@ from portbench.gpu.program import Program
 from portbench.protocol import Refusal, Reply, Request
 from portbench.streaming import keep_freed_memory
 
+_OUT_OF_MEMORY = re.compile(r"not enough memory|out of memory", re.IGNORECASE)
+
 
 class Server:
     _device: Device
@@ -29,16 +33,25 @@ class Server:
     def answer(self, request: Request, payload: bytes) -> Reply | None:
         try:
             reply = Reply.of(self._handle(request, payload))
-        except Skip as skip:
-            reply = Reply(refusal=Refusal("skipped", str(skip)))
-        except (wgpu.GPUError, RuntimeError) as error:
-            reply = Reply(refusal=Refusal("error", str(error).strip()))
+        except (Skip, wgpu.GPUError, RuntimeError) as error:
+            reply = Reply(refusal=self._refusal(error, isinstance(request, protocol.Open)))
         if isinstance(request, protocol.Write):
             self._failed_write = self._failed_write or reply.refusal
             return None
         if isinstance(request, protocol.Seal) and self._failed_write:
             reply, self._failed_write = Reply(refusal=self._failed_write), None
         return reply
+
+    def _refusal(self, error: Exception, opening: bool) -> Refusal:
+        message = str(error).strip()
+        cause = message.rpartition("\n")[2].strip()
+        if not opening and self._device.is_lost():
+            return Refusal("crashed", f"the device was lost: {cause}")
+        if isinstance(error, Skip):
+            return Refusal("skipped", message)
+        if isinstance(error, wgpu.GPUOutOfMemoryError) or _OUT_OF_MEMORY.match(cause):
+            return Refusal("skipped", f"the device ran out of memory: {cause}")
+        return Refusal("error", message)
 
     def _handle(self, request: Request, payload: bytes) -> object:
         match request:
@@ -63,11 +76,11 @@ class Server:
         return None
 
     def _open(self, request: protocol.Open) -> Adapter:
-        adapters = enumerate_adapters(request.backend)
+        adapters = enumerate_adapters(request.backend, request.dxc)
         if request.ordinal >= len(adapters):
             raise RuntimeError("the adapter is no longer listed")
         adapter, handle = adapters[request.ordinal]
-        self._device = Device(handle, request.limits)
+        self._device = Device(handle, request.limits, adapter.software)
         self._arena = Arena(self._device, {})
         check_the_checker(self._device)
         self._clock = Clock(self._device, adapter.software)

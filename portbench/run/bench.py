@@ -1,6 +1,7 @@
 """One adapter with its worker, which is started and loaded again whenever it dies."""
 
 import contextlib
+import logging
 import math
 import time
 from typing import Self
@@ -8,17 +9,21 @@ from typing import Self
 import msgspec
 
 from portbench import protocol
-from portbench.adapter import Adapter, Subgroups
+from portbench.adapter import FXC, SUBGROUP_SIZES, Adapter, Subgroups
 from portbench.job import Job
 from portbench.protocol import Outcome
+from portbench.run import dxc, subgroup_switch
 from portbench.run.compile_errors import explain
 from portbench.run.discovery import Machine, Target
 from portbench.run.problem import Problem
 from portbench.run.selection import Options
+from portbench.run.size_report import with_size_report
 from portbench.run.worker import Refused, Worker
 
 _COMPILE_BATCH = 24
 _MOST_PRECOMPILED = 128  # fewer than a worker keeps
+
+log = logging.getLogger(__name__)
 
 
 class OutOfTime(Exception):
@@ -61,15 +66,21 @@ class Bench:
             subgroups = worker.ask(protocol.ProbeSubgroups(), Subgroups)
         except Refused as refusal:
             subgroups = Subgroups("broken", f"the probe failed: {refusal}")
-        return msgspec.structs.replace(adapter, subgroups=subgroups)
+        if adapter.compiler == FXC:
+            subgroups = Subgroups("unsupported", dxc.NEEDED)
+        asked = self.adapter.asked_subgroup_size
+        adapter = msgspec.structs.replace(adapter, subgroups=subgroups, asked_subgroup_size=asked)
+        if shortfall := subgroup_switch.shortfall(adapter):
+            log.warning("%s did not honour --subgroup-size %d: %s", adapter.label, asked, shortfall)
+        return adapter
 
     def _start(self) -> tuple[Worker, Adapter]:
-        listed = self._target.adapter
+        listed, driver = self._target.adapter, self._target.driver
         if self._worker is None or not self._worker.alive:
-            self._worker = Worker(self._target.driver)
+            self._worker = Worker(driver)
         self._loaded = None
         try:
-            request = protocol.Open(listed.backend, listed.ordinal, listed.limits)
+            request = protocol.Open(listed.backend, listed.ordinal, listed.limits, driver.dxc)
             return self._worker, self._worker.ask(request, Adapter)
         except Refused:
             self.stop()
@@ -119,6 +130,20 @@ class Bench:
     def run(
         self, problem: Problem, request: protocol.Trial | protocol.Measure, timeout: float
     ) -> Outcome:
+        outcome, job = self._run(problem, request, timeout), request.job
+        # A shader that does not report its size may have had fewer lanes than it says it needs.
+        is_demanding = job.min_lanes > min(SUBGROUP_SIZES)
+        if outcome.status == "wrong" and is_demanding and outcome.subgroup_size is None:
+            reporting = protocol.Trial(with_size_report(job), None)
+            size = self._run(problem, reporting, timeout).subgroup_size
+            if size and size < job.min_lanes:
+                reason = f"needs {job.min_lanes} lanes; the driver compiled this shader for {size}"
+                return Outcome(status="skipped", reason=reason)
+        return outcome
+
+    def _run(
+        self, problem: Problem, request: protocol.Trial | protocol.Measure, timeout: float
+    ) -> Outcome:
         try:
             worker = self.load(problem)
             outcome: Outcome = worker.ask(request, Outcome, min(timeout, self._seconds_left()))
@@ -138,8 +163,8 @@ def inspect_adapters(options: Options) -> list[tuple[int | None, Adapter]]:
     """Opens and probes each adapter. Each comes with its index, if `--adapter` knows it by one."""
     machine = Machine(options)
     found = []
-    for target in machine.choose(options.adapters or ["all"]):
-        with Bench(target) as bench:
+    for target in machine.named(options.adapters or ["all"]):
+        with Bench(machine.at_asked_size(target)) as bench:
             listed = target in machine.targets
             found.append((machine.targets.index(target) if listed else None, bench.adapter))
     return found

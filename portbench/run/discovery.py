@@ -1,26 +1,32 @@
 """Finds the adapters, and picks those that `--adapter` names."""
 
+import contextlib
 import functools
 import itertools
 import logging
+import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import msgspec
 
 from portbench import protocol
-from portbench.adapter import Adapter
-from portbench.errors import UnavailableError, unknown
-from portbench.run import hidden_gpu, lavapipe
+from portbench.adapter import FXC, Adapter
+from portbench.errors import Skip, UnavailableError, UsageError, unknown
+from portbench.run import dxc, hidden_gpu, lavapipe, subgroup_switch
 from portbench.run.selection import Options
 from portbench.run.values import normal_name, split_list
 from portbench.run.worker import Driver, Refused, Worker
 
 BACKENDS = ("vulkan", "metal", "dx12", "gl")
+_NATIVE_BACKENDS = {"win32": ("vulkan", "dx12", "gl"), "darwin": ("metal", "vulkan", "gl")}.get(
+    sys.platform, ("vulkan", "gl")
+)
 _TYPE_RANKS = ("discrete", "integrated", "unknown", "cpu")
 _SOFTWARE_NAMES = {f"software:{size}": size for size in lavapipe.SUBGROUP_SIZES}
 _KEYWORD_LIST = re.compile(r"\s*[\w:]+\s*(,\s*[\w:]+\s*)+")
@@ -40,7 +46,12 @@ class Machine:
     """Within a `with` block, the workers that listed adapters stay for `take_worker`."""
 
     def __init__(self, options: Options) -> None:
+        subgroup_switch.refuse_impossible(options.subgroup_size)
         self._download = options.download
+        self._subgroup_size = options.subgroup_size
+        self._dxc = dxc.find(options.dxc) if "dx12" in _NATIVE_BACKENDS else None
+        if options.dxc and not self._dxc:
+            log.warning("--dxc has no effect: only Windows has DX12")
         self._spares: list[tuple[Worker, list[Target]]] | None = None
 
     def __enter__(self) -> Self:
@@ -66,7 +77,7 @@ class Machine:
         if (spares := self._spares) is not None:
             spares.append((worker, targets))
         try:
-            adapters = worker.ask(protocol.ListAdapters(backend), list[Adapter])
+            adapters = worker.ask(protocol.ListAdapters(backend, driver.dxc), list[Adapter])
             targets += (Target(adapter, driver) for adapter in adapters)
         except Refused as refusal:
             log.warning("could not list the %s adapters: %s", backend, refusal)
@@ -78,17 +89,33 @@ class Machine:
     @functools.cached_property
     def _listed(self) -> list[Target]:
         """A process for each backend, so that one driver's crash hides no other's adapters."""
-        native = {"win32": ["vulkan", "dx12"], "darwin": ["metal", "vulkan"]}
-        sources = [(Driver(), backend) for backend in [*native.get(sys.platform, ["vulkan"]), "gl"]]
+        sources = [(Driver(), backend) for backend in _NATIVE_BACKENDS]
+        if self._dxc:
+            # An older DXC looks for its dxil.dll on PATH.
+            path = os.pathsep.join([str(Path(self._dxc.path).parent), *os.get_exec_path()])
+            sources.append((Driver({"PATH": path}, dxc=self._dxc), "dx12"))
         if own := lavapipe.installed():
             sources.insert(0, (own, "vulkan"))
         with ThreadPoolExecutor() as pool:
             lists = pool.map(lambda source: self._list(*source), sources)
         # The system's lavapipe can be the same as ours, and results could not tell the two apart.
         unique: dict[str, Target] = {}
-        for target in itertools.chain(*lists):
+        for target in self._preferring_dxc(list(itertools.chain(*lists))):
             unique.setdefault(target.adapter.key, target)
         return list(unique.values())
+
+    def _preferring_dxc(self, targets: list[Target]) -> list[Target]:
+        """With DXC, wgpu hides the adapters that lack shader model 6. Those keep FXC."""
+        modern = {target.adapter.name for target in targets if target.driver.dxc}
+        kept = [t for t in targets if t.adapter.compiler != FXC or t.adapter.name not in modern]
+        for target in kept:
+            if self._dxc and target.adapter.compiler == FXC:
+                log.warning(
+                    "%s uses FXC: either it lacks shader model 6, or %s does not load",
+                    target.adapter.label,
+                    self._dxc.path,
+                )
+        return kept
 
     @functools.cached_property
     def hidden_gpu(self) -> str | None:
@@ -119,7 +146,8 @@ class Machine:
                 driver = lavapipe.install(
                     f"software:{subgroup_size} needs lavapipe", self._download
                 )
-        listed = self._list(lavapipe.at_subgroup_size(driver, subgroup_size), "vulkan")
+        driver = driver.with_environment(lavapipe.switches(driver, subgroup_size))
+        listed = self._list(driver, "vulkan")
         if (target := next(filter(_is_lavapipe, listed), None)) is None:
             raise UnavailableError("lavapipe is installed, but Vulkan does not list it")
         return target
@@ -139,6 +167,8 @@ class Machine:
     def matching(self, given: str) -> list[Target]:
         name = normal_name(given)
         if (size := _SOFTWARE_NAMES.get(name.replace(" ", ""))) is not None:
+            if self._subgroup_size not in (None, size):
+                raise UsageError(f"{name} and --subgroup-size {self._subgroup_size} disagree")
             return [self.software(size)]
         if name.startswith("software:"):
             raise unknown("adapter", given, _SOFTWARE_NAMES)
@@ -160,7 +190,7 @@ class Machine:
             raise unknown("adapter", given, [*listed, *BACKENDS, "all", *_SOFTWARE_NAMES])
         return found
 
-    def choose(self, names: Sequence[str]) -> list[Target]:
+    def named(self, names: Sequence[str]) -> list[Target]:
         # Names hold commas themselves, so only a list of single words is split.
         items = [
             item
@@ -168,7 +198,24 @@ class Machine:
             for item in (split_list([name]) if _KEYWORD_LIST.fullmatch(name) else [name])
         ]
         found = [target for item in items for target in self.matching(item)] or [self.default()]
-        return list({target.adapter.key: target for target in found}.values())
+        return _distinct(found)
+
+    def at_asked_size(self, target: Target) -> Target:
+        """The adapter as it is listed once its driver has been asked for `--subgroup-size`."""
+        if (size := self._subgroup_size) is None:
+            return target
+        adapter = target.adapter
+        with contextlib.suppress(Skip):  # the probes will tell whether it needed a switch
+            switch = subgroup_switch.for_size(adapter, target.driver, size)
+            listed = self._list(target.driver.with_environment(switch.environment), adapter.backend)
+            if adapter.ordinal >= len(listed):
+                raise UnavailableError(f"{adapter.label} is not listed at --subgroup-size {size}")
+            target = _within(listed[adapter.ordinal], switch.limits)
+        asked = msgspec.structs.replace(target.adapter, asked_subgroup_size=size)
+        return Target(asked, target.driver)
+
+    def choose(self, names: Sequence[str]) -> list[Target]:
+        return _distinct(map(self.at_asked_size, self.named(names)))
 
 
 def choose_targets(options: Options) -> list[Target]:
@@ -177,15 +224,22 @@ def choose_targets(options: Options) -> list[Target]:
 
 
 def limited(target: Target, options: Options) -> Target:
+    return _within(target, options.limits)
+
+
+def _distinct(targets: Iterable[Target]) -> list[Target]:
+    return list({target.adapter.key: target for target in targets}.values())
+
+
+def _within(target: Target, most: Mapping[str, int]) -> Target:
     limits = {
-        name: min(value, options.limits.get(name, value))
-        for name, value in target.adapter.limits.items()
+        name: min(value, most.get(name, value)) for name, value in target.adapter.limits.items()
     }
     return Target(msgspec.structs.replace(target.adapter, limits=limits), target.driver)
 
 
 def _is_lavapipe(target: Target) -> bool:
-    return target.adapter.backend == "vulkan" and "llvmpipe" in target.adapter.name
+    return lavapipe.drives(target.adapter)
 
 
 def _rank(target: Target) -> tuple[int, ...]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
+from portbench.adapter import Adapter
 from portbench.errors import UnavailableError
 from portbench.run.worker import Driver
 
@@ -38,12 +39,17 @@ def installed() -> Driver | None:
     return Driver({"VK_DRIVER_FILES": manifests}, prefix / "lib" / "libvulkan.so.1")
 
 
-def at_subgroup_size(driver: Driver, size: int) -> Driver:
+def drives(adapter: Adapter) -> bool:
+    # Under Wine, a worker's variables do not reach the driver, which is on the Linux side.
+    return adapter.backend == "vulkan" and "llvmpipe" in adapter.name and not adapter.translation
+
+
+def switches(driver: Driver, subgroup_size: int) -> dict[str, str]:
     """lavapipe runs one 32-bit lane per element of its SIMD vectors."""
-    environment = {**driver.environment, "LP_NATIVE_VECTOR_WIDTH": str(32 * size)}
+    environment = {"LP_NATIVE_VECTOR_WIDTH": str(32 * subgroup_size)}
     if driver.loader is None:  # the system's Mesa may be one whose cache ignores the width
         environment["MESA_SHADER_CACHE_DISABLE"] = "true"
-    return Driver(environment, driver.loader)
+    return environment
 
 
 def install(why: str, download: bool) -> Driver:

@@ -2,9 +2,11 @@
 
 from portbench.adapter import Adapter
 from portbench.errors import UnavailableError, UsageError
+from portbench.job import Job
 from portbench.run.bench import Bench
 from portbench.run.discovery import choose_targets
 from portbench.run.plan import plan_candidates, plan_problems, refuse_oversized
+from portbench.run.problem import Problem
 from portbench.run.selection import Options, Selection
 
 
@@ -22,11 +24,11 @@ def shader_source(selection: Selection, options: Options) -> str:
         raise UsageError("`source` takes one adapter; name it by its index in `portbench devices`")
     refuse_oversized(selection, [target.adapter], options)
     with Bench(target) as bench:
-        return _first_suitable(selection, bench.adapter, options)
+        problem = plan_problems(selection, bench.adapter, options)[0]
+        return suitable_job(selection, problem, bench.adapter).wgsl
 
 
-def _first_suitable(selection: Selection, adapter: Adapter, options: Options) -> str:
-    problem = plan_problems(selection, adapter, options)[0]
+def suitable_job(selection: Selection, problem: Problem, adapter: Adapter) -> Job:
     candidates = plan_candidates(selection, problem, adapter)
     jobs = [candidate.job for candidate in candidates if candidate.job]
     if not jobs:
@@ -34,4 +36,4 @@ def _first_suitable(selection: Selection, adapter: Adapter, options: Options) ->
             f"no configuration suits {adapter.label}: {candidates[0].skip_reason}"
         )
     # Where the size varies between pipelines, prefer what is right at the smallest.
-    return min(jobs, key=lambda job: job.min_lanes > (adapter.subgroups.size or 0)).wgsl
+    return min(jobs, key=lambda job: job.min_lanes > (adapter.subgroups.size or 0))

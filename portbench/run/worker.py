@@ -9,7 +9,7 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from portbench.reference import Piece
 # For starting, opening and uploading, which `--timeout` does not cover.
 SETUP_TIMEOUT = 120.0
 _UPLOAD_BYTES = 2**24
+_WINDOWS_EXCEPTIONS = 0x8000_0000  # exit codes from here on
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Driver:
 
     environment: Mapping[str, str] = field(default_factory=dict)
     loader: Path | None = None
+    dxc: protocol.Dxc | None = None
+
+    def with_environment(self, environment: Mapping[str, str]) -> "Driver":
+        return replace(self, environment={**self.environment, **environment})
 
 
 class Refused(Exception):
@@ -49,7 +54,9 @@ class Worker:
             stderr=self._stderr,
             env={**os.environ, **driver.environment, **_python_environment()},
             pipesize=2**20,
-            start_new_session=True,  # keeps a terminal's Ctrl-C from it while it starts
+            # These keep a terminal's Ctrl-C from it while it starts, on POSIX and on Windows.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
@@ -63,6 +70,8 @@ class Worker:
             protocol.write_message(self._requests, request)
             reply = msgspec.msgpack.decode(protocol.read_frame(self._replies), type=protocol.Reply)
         if reply.refusal:
+            if reply.refusal.status == "crashed":
+                self.close()
             raise Refused(reply.refusal.status, reply.refusal.reason)
         return msgspec.msgpack.decode(reply.value, type=kind)
 
@@ -111,8 +120,7 @@ class Worker:
     def _cause_of_death(self) -> str:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(timeout=2)
-        code = self._process.returncode
-        how = f"was killed by signal {-code}" if code and code < 0 else f"exited with code {code}"
+        how = _ending(self._process.returncode)
         self._stderr.seek(0)
         lines = self._stderr.read().decode(errors="replace").splitlines()
         if panics := [after for line, after in itertools.pairwise(lines) if "panicked at" in line]:
@@ -129,10 +137,17 @@ class Worker:
 _NOISE = ("XDG_RUNTIME_DIR", "RUST_BACKTRACE", "/", "\\", "non-unwinding", "cannot unwind")
 
 
+def _ending(code: int | None) -> str:
+    if code and code >= _WINDOWS_EXCEPTIONS:
+        return f"ended with exception 0x{code:08X}"
+    return f"was killed by signal {-code}" if code and code < 0 else f"exited with code {code}"
+
+
 def _python_environment() -> dict[str, str]:
     return {
         # The worker must import this very copy of portbench, wherever the parent found it.
         "PYTHONPATH": os.pathsep.join(filter(None, [*sys.path, str(Path(__file__).parents[2])])),
         # It does no linear algebra, and numpy's idle threads would spin beside a software driver.
         "OPENBLAS_NUM_THREADS": "1",
+        "PYTHONIOENCODING": "utf-8",  # as its last words are read
     }
