@@ -1,9 +1,11 @@
 import contextlib
 import functools
 import os
+import sys
 
 import pytest
 
+from portbench.run import lavapipe
 from portbench.run.bench import Bench
 from portbench.run.discovery import Machine
 from portbench.run.selection import Options
@@ -35,7 +37,23 @@ def driver(request, bench_at):
             yield bench
 
 
+@pytest.fixture(scope="session")
+def any_bench(bench_at):
+    """For tests that hold on any adapter. Off Linux, it is one of the system's own API."""
+    if sys.platform == "linux":
+        yield bench_at(8)
+    else:
+        backend = "dx12" if sys.platform == "win32" else "metal"
+        with Bench(Machine(Options()).choose([backend])[0]) as bench:
+            yield bench
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _lavapipe():
-    if "PORTBENCH_TEST_ADAPTERS" not in os.environ:
-        Machine(Options()).software(8)
+    """Installs it on Linux. Elsewhere, a test is skipped once it asks for it."""
+    with pytest.MonkeyPatch.context() as patch:
+        if sys.platform != "linux":
+            patch.setattr(lavapipe, "install", lambda *_, **__: pytest.skip("needs lavapipe"))
+        elif "PORTBENCH_TEST_ADAPTERS" not in os.environ:
+            Machine(Options()).software(8)
+        yield

@@ -2,6 +2,10 @@ import json
 import os
 import subprocess
 import sys
+import time
+
+import psutil
+import pytest
 
 from portbench import Variant, protocol
 from portbench.protocol import Outcome
@@ -11,18 +15,24 @@ from portbench.run.selection import Options
 
 COMMAND = [sys.executable, "-m", "portbench"]
 SOFTWARE = ["--adapter", "software:8"]
+ANY_ADAPTER = SOFTWARE if sys.platform == "linux" else ["--adapter", "0"]
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 
 def cli(*arguments, env=None, **options):
     done = subprocess.run(
         [*COMMAND, *map(str, arguments)],
         capture_output=True,
-        text=True,
+        encoding="utf-8",
+        errors="replace",
         env={**os.environ, **(env or {})},
         timeout=300,
         **options,
     )
     assert "Traceback" not in done.stderr, done.stderr
+    if "can install lavapipe only on Linux" in done.stderr:
+        pytest.skip("needs lavapipe")
     return done
 
 
@@ -30,6 +40,29 @@ def cli_json(*arguments, code=0, **options):
     done = cli(*arguments, "--json", **options)
     assert done.returncode == code, done.stderr
     return json.loads(done.stdout)
+
+
+def worker_of(process):
+    """On Windows, a virtual environment's python.exe only starts the real one."""
+    (worker,) = (
+        child
+        for child in process.children(recursive=True)
+        if "portbench.gpu" in child.cmdline() and not child.children()
+    )
+    return worker
+
+
+def start_and_wait_for_a_round(*arguments, out):
+    process = psutil.Popen(
+        [*COMMAND, *arguments, "--out", str(out), "--json"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    while not (out.exists() and b'"type":"round"' in out.read_bytes()):
+        assert process.poll() is None
+        time.sleep(0.01)
+    return process
 
 
 def variant_of(kernel, name):
@@ -70,7 +103,7 @@ def in_worker(script):
         "from portbench.gpu.device import Device\n"
         "native.shortcut_type_lookups()\n"
         "handle = next(h for a, h in enumerate_adapters('vulkan') if a.software)\n"
-        "device = Device(handle, {})\n"
+        "device = Device(handle, {}, True)\n"
     )
     done = subprocess.run(
         [sys.executable, "-c", preamble + script],

@@ -1,6 +1,6 @@
 import msgspec
 import pytest
-from helpers import check, cli, cli_json, problem_on
+from helpers import check, cli, cli_json, linux_only, problem_on
 
 from portbench import UnavailableError
 from portbench.kernels.transpose import kernel
@@ -8,6 +8,7 @@ from portbench.run import discovery, hidden_gpu, lavapipe
 from portbench.run.bench import Bench, inspect_adapters
 from portbench.run.discovery import Machine, Target
 from portbench.run.selection import Options
+from portbench.run.verify import emulated_adapter
 
 NO_DRIVERS = {"VK_DRIVER_FILES": "/nonexistent", "__EGL_VENDOR_LIBRARY_FILENAMES": "/nonexistent"}
 
@@ -20,6 +21,7 @@ def test_subgroups_are_measured(bench_at, size):
     assert subgroups.operations == dict.fromkeys(["shuffle", "ballot", "vote", "arithmetic"], True)
 
 
+@linux_only
 def test_a_lying_driver_is_broken_and_runs_only_what_needs_no_subgroups():
     lying = {"LP_NATIVE_VECTOR_WIDTH": "1024"}
     adapter, *_ = cli_json("devices", "--adapter", "vulkan", env=lying)
@@ -92,6 +94,20 @@ def test_an_interrupted_install_is_done_again_and_concurrent_ones_once(tmp_path,
     assert sorted(path.name for path in fetched[0].iterdir()) == ["attempt2", "complete"]
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["NVIDIA GeForce RTX 3080", "NVIDIA GeForce RTX 3080/PCIe/SSE2"],
+        ["AMD Radeon RX 6800 (RADV NAVI21)", "AMD Radeon RX 6800 (radeonsi, navi21, LLVM 15.0.7)"],
+        ["Intel(R) UHD Graphics 620", "Mesa Intel(R) UHD Graphics 620 (KBL GT2)"],
+    ],
+)
+def test_a_gpu_is_recognised_by_the_names_that_apis_give_it(names):
+    named = [*names, "NVIDIA GeForce RTX 3080 Ti"]
+    first, second, other = (msgspec.structs.replace(emulated_adapter(4), name=n).gpu for n in named)
+    assert first == second != other
+
+
 def test_a_gpu_is_noticed_by_its_device_nodes(tmp_path):
     vendor = tmp_path / "sys/class/drm/renderD128/device/vendor"
     vendor.parent.mkdir(parents=True)
@@ -104,6 +120,7 @@ def test_a_gpu_is_noticed_by_its_device_nodes(tmp_path):
     assert hidden_gpu.vendor_present(tmp_path) == "NVIDIA"
 
 
+@linux_only
 def test_a_hidden_gpu_is_never_replaced_by_the_cpu(monkeypatch):
     monkeypatch.setattr(hidden_gpu, "vendor_present", lambda: "NVIDIA")
     monkeypatch.setattr(hidden_gpu.ctypes.util, "find_library", lambda name: None)

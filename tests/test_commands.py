@@ -1,12 +1,20 @@
 import hashlib
+import json
 import signal
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
-from helpers import COMMAND, SOFTWARE, cli, cli_json
+from helpers import (
+    ANY_ADAPTER,
+    SOFTWARE,
+    cli,
+    cli_json,
+    linux_only,
+    start_and_wait_for_a_round,
+    worker_of,
+)
 
 from portbench import result_file
 
@@ -15,7 +23,7 @@ ROW_KEYS = {
     *("status", "reason", "seconds", "rate", "unit"),
 }
 SHUFFLE = ["transpose", "--variant", "shuffle", "--quick", "--set", "workgroup=64"]
-SLOW = ["run", "transpose", "--variant", "shuffle,register", "--set", "repeats=1001", *SOFTWARE]
+SLOW = ["run", "transpose", "--variant", "shuffle,register", "--set", "repeats=1001", *ANY_ADAPTER]
 
 
 def test_one_command_compares_subgroup_sizes():
@@ -75,43 +83,35 @@ def test_the_parent_never_imports_wgpu():
         "import sys, atexit; atexit.register(lambda: print('wgpu' in sys.modules))\n"
         "from portbench.cli import main; main()"
     )
-    arguments = ["run", "copy", "--quick", "--variant", "api", *SOFTWARE]
+    arguments = ["run", "copy", "--quick", "--variant", "api", *ANY_ADAPTER]
     done = subprocess.run(
         [sys.executable, "-c", script, *arguments], capture_output=True, text=True
     )
     assert done.returncode == 0 and done.stdout.endswith("False\n")
 
 
-def start_and_wait_for_a_round(out):
-    process = psutil.Popen(
-        [*COMMAND, *SLOW, "--out", out, "--json"],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
-    while not (out.exists() and '"type":"round"' in out.read_text()):
-        assert process.poll() is None
-        time.sleep(0.01)
-    return process
-
-
 def test_a_killed_worker_is_one_crashed_row(tmp_path):
-    process = start_and_wait_for_a_round(tmp_path / "out.jsonl")
-    (worker,) = process.children()
+    process = start_and_wait_for_a_round(*SLOW, out=tmp_path / "out.jsonl")
+    worker = worker_of(process)
     worker.kill()
     stdout, _ = process.communicate()
     assert process.returncode == 1
-    assert stdout.count('"status": "crashed"') == 1 and stdout.count('"status": "ok"') == 8
+    rows = json.loads(stdout)
+    ran = [row["status"] for row in rows if row["status"] != "skipped"]
+    assert sorted(ran) == ["crashed"] + ["ok"] * (len(ran) - 1) and len(ran) > 1
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("how", ["kill", pytest.param("interrupt", marks=linux_only)])
 def test_a_stopped_run_keeps_its_rounds_leaves_no_process_and_resumes(tmp_path, how):
     out = tmp_path / "out.jsonl"
-    process = start_and_wait_for_a_round(out)
-    (worker,) = process.children()
-    process.send_signal(how)
+    process = start_and_wait_for_a_round(*SLOW, out=out)
+    worker = worker_of(process)
+    if how == "kill":
+        process.kill()
+    else:
+        process.send_signal(signal.SIGINT)
     stdout, stderr = process.communicate()
-    if how == signal.SIGINT:
+    if how == "interrupt":
         assert (
             process.returncode == 130 and '"status": "ok"' in stdout and "Traceback" not in stderr
         )

@@ -1,5 +1,6 @@
 """Every built-in family gets these tests by being declared."""
 
+import dataclasses
 import random
 from types import SimpleNamespace
 
@@ -8,11 +9,15 @@ import pytest
 from helpers import check, problem_on
 
 import portbench as pb
-from portbench import kernels
+from portbench import kernels, protocol
+from portbench.adapter import WEBGPU_DEFAULT_LIMITS
 from portbench.emulate.judge import Emulator
+from portbench.run.bench import Bench
 from portbench.run.build import plan_launch, with_needs
-from portbench.run.plan import plan_candidate
-from portbench.run.selection import select
+from portbench.run.discovery import choose_targets
+from portbench.run.plan import plan_candidate, plan_candidates, plan_problems
+from portbench.run.selection import Options, select
+from portbench.run.source import suitable_job
 from portbench.run.verify import emulated_adapter
 
 VARIANTS = [
@@ -29,16 +34,48 @@ def runnable(bench, problem, variant, rng, whole_space):
 
 
 @pytest.mark.parametrize(("kernel", "variant"), VARIANTS)
-def test_random_configurations_are_right_at_awkward_sizes(bench, kernel, variant):
+def test_random_configurations_are_right_at_awkward_sizes(any_bench, kernel, variant):
+    subgroups = any_bench.adapter.subgroups
+    if subgroups.status == "unsupported" and any(p.stem == "subgroup" for p in variant.shaders):
+        pytest.skip(subgroups.reason)
     rng = random.Random(f"{kernel.name}/{variant.name}")
     checked = 0
     for sizes in kernel.awkward:
-        problem = problem_on(bench, kernel, **sizes)
-        if (tuning := next(runnable(bench, problem, variant, rng, True), None)) is not None:
-            outcome = check(bench, problem, variant, **tuning)
+        problem = problem_on(any_bench, kernel, **sizes)
+        if (tuning := next(runnable(any_bench, problem, variant, rng, True), None)) is not None:
+            outcome = check(any_bench, problem, variant, **tuning)
             assert outcome.status == "ok", (sizes, tuning, outcome.reason)
             checked += 1
     assert checked >= 2
+
+
+@pytest.fixture(scope="module")
+def at_default_limits():
+    limits = WEBGPU_DEFAULT_LIMITS | {
+        "max-bind-groups": 4,
+        "max-buffer-size": 2**28,
+        "max-storage-buffer-binding-size": 2**27,
+        "max-storage-buffers-per-shader-stage": 8,
+        "max-uniform-buffer-binding-size": 2**16,
+        "max-uniform-buffers-per-shader-stage": 12,
+    }
+    (target,) = choose_targets(Options(adapters=["software:8"], limits=limits))
+    with Bench(target) as bench:
+        assert bench.adapter.limits.items() >= limits.items()
+        yield bench
+
+
+@pytest.mark.parametrize(("kernel", "variant"), VARIANTS)
+def test_a_default_configuration_runs_within_webgpus_limits(at_default_limits, kernel, variant):
+    bench, selection = at_default_limits, select(kernel, [variant.name])
+    # The sizes that a discrete GPU gets are only planned, as they would take minutes here.
+    for sizes in selection.size_combinations(2**27):
+        problem = dataclasses.replace(problem_on(bench, kernel, **sizes), host_bytes=2**40)
+        assert any(each.job for each in plan_candidates(selection, problem, bench.adapter)), sizes
+    problem = plan_problems(selection, bench.adapter, Options(quick=True))[0]
+    job = suitable_job(selection, problem, bench.adapter)
+    outcome = bench.run(problem, protocol.Trial(job, None), 120)
+    assert outcome.status == "ok", outcome.reason
 
 
 @pytest.mark.parametrize("size", [4, 16])
@@ -81,9 +118,11 @@ def test_subgroup_variants_have_right_defaults_at_other_sizes(bench_at, kernel, 
         ("diffusion", 0, {"nx": 3, "ny": 65_539, "dtype": "f32"}, {"wx": 32, "wy": 1}),
     ],
 )
-def test_more_than_65535_workgroups(bench, name, variant, sizes, tuning):
+def test_more_than_65535_workgroups(any_bench, name, variant, sizes, tuning):
     kernel = kernels.builtin(name)
-    outcome = check(bench, problem_on(bench, kernel, **sizes), kernel.variants[variant], **tuning)
+    outcome = check(
+        any_bench, problem_on(any_bench, kernel, **sizes), kernel.variants[variant], **tuning
+    )
     assert outcome.status == "ok", outcome.reason
 
 

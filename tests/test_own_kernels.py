@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import SOFTWARE, cli, cli_json
+from helpers import SOFTWARE, cli, cli_json, linux_only
 
 import portbench as pb
 from portbench import kernels
@@ -34,8 +34,9 @@ def histogram(tmp_path):
 
 
 def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
+    text = path.read_text(encoding="utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new), encoding="utf-8", newline="\n")
 
 
 def ballots(folder):
@@ -72,6 +73,12 @@ def test_compile_errors_point_into_the_users_file(histogram, old, new, message):
     edit(histogram / "ballots.wgsl", old, new)
     result = ballots(histogram)
     assert result.status == "error" and message in result.reason
+
+
+def test_a_shader_as_powershell_saves_it(histogram):
+    path = histogram / "ballots.wgsl"
+    path.write_text("// \u5e45\n" + path.read_text(), encoding="utf-16", newline="\r\n")
+    pb.assert_portable(histogram / "histogram.py", emulate_only=True, quick=True)
 
 
 def test_too_much_workgroup_memory_is_skipped(histogram):
@@ -148,6 +155,7 @@ def test_a_shader_without_a_header_is_refused(tmp_path):
         pb.run_kernel("copy", variants=tmp_path / "bare.wgsl")
 
 
+@linux_only
 def test_a_script_with_no_main_guard_inside_an_event_loop(tmp_path):
     (tmp_path / "script.py").write_text("""
 import asyncio
@@ -168,7 +176,7 @@ print(frame["params.workgroup"].tolist(), (frame["rate"] > 0).all())
 
 
 def test_the_walk_through_in_the_docs(tmp_path):
-    page = (EXAMPLES.parent / "docs/own-kernels.md").read_text()
+    page = (EXAMPLES.parent / "docs/own-kernels.md").read_text(encoding="utf-8")
     shader, declaration, grid = re.findall(r"```(?:wgsl|python|text)\n(.*?)```", page, re.DOTALL)
     (tmp_path / "count.wgsl").write_text(shader)
     (tmp_path / "count.py").write_text(declaration)

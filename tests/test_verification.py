@@ -76,9 +76,9 @@ def test_the_device_compares_floats_as_numpy_does(bench, tmp_path, dtype):
     assert reason.startswith(f"{len(outside)} of 508") and f"index {outside[0]}:" in reason
 
 
-def test_the_two_zeros_are_equal(bench, tmp_path):
+def test_the_two_zeros_are_equal(any_bench, tmp_path):
     kernel = declare(tmp_path, {"copy": COPY}, [-0.0, 0.0], [0.0, -0.0], "f32")
-    assert outcome_of(bench, kernel).status == "ok"
+    assert outcome_of(any_bench, kernel).status == "ok"
 
 
 def test_a_nan_in_the_reference_is_refused(bench, tmp_path):
@@ -91,24 +91,24 @@ def test_a_reference_that_covers_only_part_of_an_output_is_refused(bench, tmp_pa
         outcome_of(bench, declare(tmp_path, {"copy": COPY}, [1, 2, 3], [1, 2]))
 
 
-def test_a_write_into_the_padding_is_wrong(bench, tmp_path):
+def test_a_write_into_the_padding_is_wrong(any_bench, tmp_path):
     output = pb.Output("u32", 3, align=4)
     kernel = declare(
         tmp_path, {"spill": COPY + "dst[3] = 0u;"}, [1, 2, 3], [1, 2, 3], output=output
     )
-    assert "index 3: expected nothing written" in outcome_of(bench, kernel).reason
+    assert "index 3: expected nothing written" in outcome_of(any_bench, kernel).reason
 
 
 @pytest.mark.parametrize(("start", "expected"), [("zero", [5, 6]), ("data", [10, 12])])
-def test_outputs_updated_in_place_are_reset_between_runs(bench, tmp_path, start, expected):
+def test_outputs_updated_in_place_are_reset_between_runs(any_bench, tmp_path, start, expected):
     body = "dst[0] += src[0]; dst[1] += src[1];"
     kernel = declare(tmp_path, {"add": body}, [5, 6], expected, output=pb.Output("u32", 2, start))
-    assert results_of(bench, kernel)["add"].rounds >= 6
+    assert results_of(any_bench, kernel)["add"].rounds >= 6
 
 
-def test_a_shader_that_is_right_only_once_gets_no_time_and_harms_no_rival(bench, tmp_path):
+def test_a_shader_that_is_right_only_once_gets_no_time_and_harms_no_rival(any_bench, tmp_path):
     kernel = declare(tmp_path, {"spoiler": COPY + "src[0]++;", "honest": COPY}, [1, 2], [1, 2])
-    results = results_of(bench, kernel)
+    results = results_of(any_bench, kernel)
     assert (results["spoiler"].status, results["spoiler"].seconds) == ("wrong", None)
     assert results["honest"].status == "ok"
 

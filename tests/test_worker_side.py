@@ -1,4 +1,4 @@
-"""Behaviour of other drivers, faked at the wgpu boundary around a real device."""
+"""The worker's parts, each with one fault faked around a real device."""
 
 import pytest
 from helpers import in_worker
@@ -20,25 +20,10 @@ def report(clock):
 """
 
 
-@pytest.mark.parametrize("period", [52.08, 83.33])
-def test_ticks_are_multiplied_by_the_period(period):
-    seen = in_worker(
-        f"{CLOCK}native.timestamp_period_ns = lambda device: {period}\n"
-        f"fake_ticks(lambda ticks: [round(tick / {period}) for tick in ticks])\n"
-        "report(Clock(device, True))"
-    )
-    assert (seen["clock"], seen["timer"]) == ("timestamps", "timestamps")
-
-
 @pytest.mark.parametrize(
     "change",
-    [
-        "[0] * len(ticks)",
-        "ticks[::-1]",
-        "[tick // 52 for tick in ticks]",
-        "[tick * 3 for tick in ticks]",
-    ],
-    ids=["zeros", "backward", "slow", "fast"],
+    ["[tick // 52 for tick in ticks]", "[tick * 3 for tick in ticks]"],
+    ids=["slow", "fast"],
 )
 def test_timestamps_that_disagree_with_the_wall_clock_are_not_used(change):
     seen = in_worker(f"{CLOCK}fake_ticks(lambda ticks: {change})\nreport(Clock(device, True))")

@@ -1,0 +1,57 @@
+"""The built-in shaders as `portbench source` picks them, for other compilers to judge."""
+
+import contextlib
+
+import msgspec
+import pytest
+
+from portbench import UnavailableError, kernels, wgsl
+from portbench.adapter import WEBGPU_DEFAULT_LIMITS
+from portbench.run.plan import plan_problems
+from portbench.run.problem import Problem
+from portbench.run.selection import Options, select
+from portbench.run.source import suitable_job
+from portbench.run.verify import emulated_adapter
+
+VARIANTS = [
+    pytest.param(kernel, variant, id=f"{kernel.name}/{variant.name}")
+    for kernel in map(kernels.builtin, kernels.names())
+    for variant in kernel.variants
+    if variant.shaders
+]
+
+
+def plain_adapter(subgroup_size):
+    """One with WebGPU's default limits and no f64."""
+    adapter = emulated_adapter(subgroup_size)
+    sizes = dict.fromkeys(["max-storage-buffer-binding-size", "max-buffer-size"], 2**27)
+    return msgspec.structs.replace(adapter, limits=WEBGPU_DEFAULT_LIMITS | sizes, f64=False)
+
+
+def suitable_jobs(kernel, variant, adapter, problems):
+    for problem in problems:
+        with contextlib.suppress(UnavailableError):
+            yield problem, suitable_job(select(kernel, [variant.name]), problem, adapter)
+
+
+def awkward_problems(kernel, adapter):
+    return [Problem(kernel, sizes, adapter.max_binding_bytes) for sizes in kernel.awkward]
+
+
+def sources(kernel, variant):
+    """Each text that it has at the default and the awkward sizes, for 4 and 32 lanes."""
+    texts = set()
+    for adapter in map(plain_adapter, (4, 32)):
+        problems = plan_problems(select(kernel), adapter, Options())
+        problems += awkward_problems(kernel, adapter)
+        texts |= {job.wgsl for _, job in suitable_jobs(kernel, variant, adapter, problems)}
+    assert texts
+    return sorted(texts)
+
+
+def harness_sources():
+    constants = wgsl.declarations({"WORKGROUP": 64})
+    return [
+        wgsl.read_shader(path) + constants * (path.stem == "probe")
+        for path in sorted((wgsl.SHADERS / "harness").glob("*.wgsl"))
+    ]
