@@ -1,6 +1,7 @@
 // gemv/workgroup: a workgroup for each ROWS rows, which adds its shares in workgroup memory.
 
-var<workgroup> shares: array<array<f32, WORKGROUP>, ROWS>;
+// Row after row. FXC cannot compile an array of one array in workgroup memory.
+var<workgroup> shares: array<f32, ROWS * WORKGROUP>;
 
 const_assert WORKGROUP == {{ WORKGROUP }}u;
 
@@ -9,14 +10,14 @@ fn main(grid: Grid, @builtin(local_invocation_index) thread: u32) {
     let first_row = group_index(grid) * ROWS;
     multiply_rows(first_row, thread, WORKGROUP);
     {% for row in range(ROWS) %}
-    shares[{{ row }}][thread] = products[{{ row }}];
+    shares[{{ row }}u * WORKGROUP + thread] = products[{{ row }}];
     {% endfor %}
     {% for distance in (512, 256, 128, 64, 32, 16, 8, 4, 2, 1) if distance < WORKGROUP %}
     halve(thread, {{ distance }}u);
     {% endfor %}
     workgroupBarrier();
     if thread < ROWS {
-        store(first_row + thread, shares[thread][0]);
+        store(first_row + thread, shares[thread * WORKGROUP]);
     }
 }
 
@@ -24,7 +25,7 @@ fn halve(thread: u32, distance: u32) {
     workgroupBarrier();
     if thread < distance {
         {% for row in range(ROWS) %}
-        shares[{{ row }}][thread] += shares[{{ row }}][thread + distance];
+        shares[{{ row }}u * WORKGROUP + thread] += shares[{{ row }}u * WORKGROUP + thread + distance];
         {% endfor %}
     }
 }
