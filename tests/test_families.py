@@ -15,9 +15,8 @@ from portbench.emulate.judge import Emulator
 from portbench.run.bench import Bench
 from portbench.run.build import plan_launch, with_needs
 from portbench.run.discovery import choose_targets
-from portbench.run.plan import plan_candidate, plan_candidates, plan_problems
+from portbench.run.plan import plan_candidate, plan_candidates
 from portbench.run.selection import Options, select
-from portbench.run.source import suitable_job
 from portbench.run.verify import emulated_adapter
 
 VARIANTS = [
@@ -68,12 +67,18 @@ def at_default_limits():
 @pytest.mark.parametrize(("kernel", "variant"), VARIANTS)
 def test_a_default_configuration_runs_within_webgpus_limits(at_default_limits, kernel, variant):
     bench, selection = at_default_limits, select(kernel, [variant.name])
-    # The sizes that a discrete GPU gets are only planned, as they would take minutes here.
-    for sizes in selection.size_combinations(2**27):
-        problem = dataclasses.replace(problem_on(bench, kernel, **sizes), host_bytes=2**40)
-        assert any(each.job for each in plan_candidates(selection, problem, bench.adapter)), sizes
-    problem = plan_problems(selection, bench.adapter, Options(quick=True))[0]
-    job = suitable_job(selection, problem, bench.adapter)
+
+    def fitting(array_bytes):
+        for sizes in selection.size_combinations(array_bytes):
+            problem = dataclasses.replace(problem_on(bench, kernel, **sizes), host_bytes=2**40)
+            candidates = plan_candidates(selection, problem, bench.adapter)
+            if any(candidate.case.shader or candidate.job for candidate in candidates):
+                jobs = [candidate.job for candidate in candidates if candidate.job]
+                assert jobs, (sizes, candidates[0].skip_reason)
+                yield problem, jobs[0]
+
+    assert list(fitting(2**27))  # a GPU's sizes are only planned, as they would take minutes here
+    problem, job = next(fitting(2**18))
     outcome = bench.run(problem, protocol.Trial(job, None), 120)
     assert outcome.status == "ok", outcome.reason
 

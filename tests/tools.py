@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +17,13 @@ def missing(what):
 
 def program(*names):
     return next(filter(None, map(shutil.which, names)), None) or missing(names[0])
+
+
+def shader_tool(relative):
+    """A file that scripts/shader-tools installs."""
+    folder = os.environ.get("PORTBENCH_TOOLS") or Path.home() / ".cache" / "portbench-tools"
+    path = Path(folder, relative)
+    return path if path.exists() else missing(f"{path.name}, from scripts/shader-tools")
 
 
 @contextlib.contextmanager
