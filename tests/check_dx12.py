@@ -89,7 +89,7 @@ def test_a_users_files_in_a_console_that_is_not_utf8(tmp_path):
 
 def test_a_wrong_shader_is_wrong(tmp_path):
     source = cli("source", "copy", "--variant", "scalar", *DX12).stdout
-    (tmp_path / "off.wgsl").write_text(source.replace("WORKGROUP + thread)", "WORKGROUP)"))
+    (tmp_path / "off.wgsl").write_text(source.replace("+ thread)", "+ thread + 1u)"))
     rows = cli_json("run", "copy", "--variant", tmp_path / "off.wgsl", "--quick", *DX12, code=1)
     assert {row["status"] for row in rows if row["variant"] == "off.wgsl"} == {"wrong"}
 
