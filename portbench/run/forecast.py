@@ -28,7 +28,7 @@ class Forecast:
         seconds = list(self._seconds)
         for index in range(done, len(self._cases)):
             before = index - self._heats
-            if before < 0 or not self._cases[before]:
+            if before < 0 or not (self._cases[before] and self._cases[index]):
                 seconds.append(self._cases[index] * self.spent / raced)
             else:
                 seconds.append(seconds[before] * (_LATER_PASS_SHARE if before < self._heats else 1))
