@@ -88,7 +88,7 @@ def test_findings_follow_the_data(tmp_path):
     summary, _ = built(tmp_path)
     hardware = " ".join(f.text for f in summary["findings"] if f.kind == "hardware")
     assert "shuffle is 1.25x [1.18, 1.33] threadgroup on A." in hardware
-    assert "hybrid loses: it is 0.500x [0.500, 0.500] threadgroup" in hardware
+    assert "hybrid loses: it is 0.50x [0.50, 0.50] threadgroup" in hardware
     assert "CPU" not in hardware
 
 
@@ -144,7 +144,7 @@ def test_one_gpu_under_several_apis(tmp_path):
         write(tmp_path / f"{backend}.jsonl", adapter(name, backend=backend), case("v", seconds))
     write(tmp_path / "other.jsonl", adapter("Other", backend="metal"), case("v", 0.1))
     apis = built(tmp_path)[1].split("One device under several APIs", 1)[1]
-    assert "| k | v: 0.500x [0.500, 0.500] | v: 1.00x |" in apis
+    assert "| k | v: 0.50x [0.50, 0.50] | v: 1.00x |" in apis
 
 
 def test_the_published_ratios():

@@ -1,5 +1,6 @@
 """How numbers, parameters and tables are written."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from tabulate import tabulate
@@ -66,7 +67,9 @@ def ratio(value: Ratio | None, digits: int = 2) -> str:
     if value.interval is None or value.interval == (1, 1):
         return f"{value.value:.{digits}f}x"
     low, high = value.interval
-    digits += digits < 3 and round(low, digits) == round(high, digits)
+    if round(low, digits) == round(high, digits):  # then outwards, or it would look exact
+        scale = 10**digits
+        low, high = math.floor(low * scale) / scale, math.ceil(high * scale) / scale
     return f"{value.value:.{digits}f}x [{low:.{digits}f}, {high:.{digits}f}]"
 
 

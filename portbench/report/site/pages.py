@@ -10,7 +10,10 @@ import jinja2
 from portbench.report import formats
 
 # What would start markup, a formula or a link. Brackets do so only in pairs with what follows.
-_MARKUP = re.compile(r"[\\`*_|~$#!@]|(?<=\])[(\[:]|:(?=//|\w+:)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )")
+_MARKUP = re.compile(
+    r"[\\`*|~$#!@]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[:]|:(?=//|\w+:)|(?<=www)\.|^[-+=]"
+)
+_LIST_NUMBER = re.compile(r"^(\d+)([.)] )")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
@@ -19,7 +22,8 @@ def _one_line(value: object) -> object:
 
 
 def markdown_text(value: object) -> str:
-    return _MARKUP.sub(r"\\\g<0>", str(_one_line(value)).translate(_ENTITIES))
+    text = _MARKUP.sub(r"\\\g<0>", str(_one_line(value)).translate(_ENTITIES))
+    return _LIST_NUMBER.sub(r"\1\\\2", text)
 
 
 def render(context: Mapping[str, Any]) -> dict[str, bytes]:

@@ -17,7 +17,9 @@ _LONGEST_REASON = 300
 
 def build(evidence: Evidence) -> Iterator[Item]:
     platforms = evidence.platforms
-    yield Table("Adapters", [_description(platform, evidence) for platform in platforms])
+    yield Table(
+        "Drivers and subgroups", [_description(platform, evidence) for platform in platforms]
+    )
     yield Data(
         "adapters", [{"label": p.label, "kind": p.kind, "adapter": p.adapter} for p in platforms]
     )
