@@ -27,7 +27,7 @@ def cli(*arguments, env=None, **options):
         encoding="utf-8",
         errors="replace",
         env={**os.environ, **(env or {})},
-        timeout=300,
+        timeout=900,  # FXC under Wine takes minutes over a family
         **options,
     )
     assert "Traceback" not in done.stderr, done.stderr

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from built_in_shaders import VARIANTS, awkward_problems, suitable_jobs
-from helpers import problem_on
+from helpers import linux_only, problem_on
 from msgspec.structs import replace
 
 import portbench as pb
@@ -146,6 +146,7 @@ def test_a_users_shader_that_got_too_few_lanes_is_skipped(bench_at, tmp_path, pa
     assert (outcome(16, reach=8).status, outcome(16, reach=4).status) == ("ok", "wrong")
 
 
+@linux_only
 @pytest.mark.parametrize("size", [4, 16])
 def test_lavapipe_honours_a_subgroup_size(caplog, size):
     results = pb.run_kernel(
