@@ -1,6 +1,5 @@
 """Assembles the WGSL of one configuration, and reads what a module binds and needs."""
 
-import codecs
 import functools
 import re
 from collections.abc import Iterator, Mapping
@@ -44,13 +43,13 @@ def read_shader(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_SHADER_BYTES:
             raise UsageError(f"{path} is past the limit of {MAX_SHADER_BYTES >> 20} MiB")
-        # Windows PowerShell writes `portbench source > file` as UTF-16.
-        is_utf16 = path.read_bytes().startswith(codecs.BOM_UTF16_LE)
-        return path.read_text(encoding="utf-16" if is_utf16 else "utf-8-sig")
+        return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        raise UsageError(
+            f"{path} is not UTF-8 text; save it as UTF-8 (Windows PowerShell's > writes UTF-16)"
+        ) from None
 
 
 def render(text: str, context: Mapping[str, object]) -> str:

@@ -82,7 +82,7 @@ def test_a_users_files_in_a_console_that_is_not_utf8(tmp_path):
     arguments = ["run", folder / "histogram.py", "--variant", "atomics", "--quick", *DX12]
     assert cli(*arguments, "--out", folder / "幅.jsonl").returncode == 0
     shader = folder / "atomics.wgsl"
-    shader.write_text(wgsl.read_shader(shader) + "const a = 幅;", encoding="utf-16")
+    shader.write_text(wgsl.read_shader(shader) + "const a = 幅;", encoding="utf-8-sig")
     done = cli(*arguments, env={"PYTHONIOENCODING": "cp437"})
     assert done.returncode == 1 and "atomics.wgsl:27" in done.stdout
 

@@ -75,10 +75,11 @@ def test_compile_errors_point_into_the_users_file(histogram, old, new, message):
     assert result.status == "error" and message in result.reason
 
 
-def test_a_shader_as_powershell_saves_it(histogram):
+def test_a_shader_as_powershell_saves_it_gets_the_cause_named(histogram):
     path = histogram / "ballots.wgsl"
     path.write_text("// \u5e45\n" + path.read_text(), encoding="utf-16", newline="\r\n")
-    pb.assert_portable(histogram / "histogram.py", emulate_only=True, quick=True)
+    with pytest.raises(pb.UsageError, match="writes UTF-16"):
+        pb.assert_portable(histogram / "histogram.py", emulate_only=True, quick=True)
 
 
 def test_too_much_workgroup_memory_is_skipped(histogram):

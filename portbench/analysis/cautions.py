@@ -12,12 +12,12 @@ from portbench.records import History
 _MOST_NAMED = 4
 
 
-def listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str], joint: str = "and") -> str:
     """Keeps a sentence short, however many there are."""
     *others, last = unique = list(dict.fromkeys(names))
     if len(unique) > _MOST_NAMED:
         others, last = unique[: _MOST_NAMED - 1], f"{len(unique) - _MOST_NAMED + 1} more"
-    return f"{', '.join(others)} and {last}" if others else last
+    return f"{', '.join(others)} {joint} {last}" if others else last
 
 
 def cautions(

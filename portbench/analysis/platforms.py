@@ -13,7 +13,7 @@ from portbench.analysis.summary import grouped
 from portbench.ledger import Ledger
 from portbench.records import History, toolchain
 
-# Each kind is ranked on its own. `other` is the emulator, or a peer such as CUDA.
+# Each kind is ranked on its own. `other` is not ranked: the emulator, Wine, or a peer like CUDA.
 Kind = Literal["hardware", "software", "other"]
 RANKED_KINDS: tuple[Kind, ...] = ("hardware", "software")
 RANKED_PURPOSES = ("run", "screen", "final")
@@ -32,14 +32,13 @@ class Platform:
 
     @property
     def kind(self) -> Kind:
-        if self.adapter.backend not in API_NAMES:
+        if self.adapter.backend not in API_NAMES or self.adapter.translation:
             return "other"
         return "software" if self.adapter.software else "hardware"
 
     @property
     def api(self) -> str:
-        name = API_NAMES.get(self.adapter.backend, self.adapter.backend)
-        return f"{name} on Wine" if self.adapter.translation else name
+        return API_NAMES.get(self.adapter.backend, self.adapter.backend)
 
     @property
     def lanes(self) -> str:
@@ -125,6 +124,7 @@ def _order(platform: Platform) -> tuple[object, ...]:
 
 def _short_name(platform: Platform) -> str:
     name = " ".join(re.sub(r"(?<=\S)\s\(.*|\((R|TM)\)", "", platform.adapter.name).split())
+    name += " under Wine" if platform.adapter.translation and "Wine" not in name else ""
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."
 
 
@@ -133,8 +133,11 @@ def _label(platforms: Sequence[Platform]) -> None:
     details: dict[Platform, list[str]] = {platform: [] for platform in platforms}
     for of_kind in grouped(platforms, lambda platform: platform.kind):
         if len({platform.api for platform in of_kind}) > 1:
-            for platform in (p for p in of_kind if p.adapter.backend != EMULATOR):
-                details[platform].append(platform.api)
+            for platform in of_kind:
+                if platform.adapter.backend != EMULATOR and platform.api not in _short_name(
+                    platform
+                ):
+                    details[platform].append(platform.api)
     for platform in platforms:
         if platform.kind == "software" and platform.adapter.subgroups.status == "ok":
             details[platform].append(platform.lanes)  # which is often the user's choice

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from portbench.adapter import SUBGROUP_SIZES
 from portbench.analysis.platforms import Platform
 from portbench.analysis.summary import grouped
 from portbench.analysis.workloads import Configuration, Efficiencies, Field, Workload
@@ -140,7 +141,7 @@ def _cases(cells: Iterable[_Cell], configuration: Configuration) -> list[Case]:
 def _needs(cells: Iterable[_Cell], configuration: Configuration) -> tuple[int, bool]:
     """The least subgroup size, and whether it exceeds WebGPU's default limits."""
     cases = _cases(cells, configuration)
-    lanes = max(case.min_lanes or int(case.uses_subgroups) for case in cases)
+    lanes = max(max(case.min_lanes, SUBGROUP_SIZES[0] * case.uses_subgroups) for case in cases)
     return lanes, any(case.exceeds_default_limits for case in cases)
 
 

@@ -14,7 +14,8 @@ app.add_typer(reading.app)
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")  # device names need not fit the console's encoding
+            # Files and pipes get UTF-8, even on Windows. A name need not fit a console's encoding.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("portbench: %(message)s"))
     logging.getLogger("portbench").addHandler(handler)

@@ -199,6 +199,7 @@ def source(
     browser: Annotated[
         bool, typer.Option("--browser", help="Adds the directives that browsers need.")
     ] = False,
+    out: flags.OutOrStdout = None,
     as_json: flags.Json = False,
 ) -> None:
     """Prints the WGSL of one configuration that suits the adapter."""
@@ -207,7 +208,8 @@ def source(
 
     text = shader_source(selection, options)
     text = for_browser(text) if browser else text
-    if as_json:
-        output.print_json({"wgsl": text})
+    text = output.as_json({"wgsl": text}) + "\n" if as_json else text
+    if out:
+        output.save(out, text.encode())
     else:
         print(text, end="")

@@ -63,6 +63,9 @@ Checks = Annotated[
 Out = Annotated[
     Path | None, Option("--out", metavar="FILE", help="Saves the results. Never overwrites.")
 ]
+OutOrStdout = Annotated[
+    Path | None, Option("--out", metavar="FILE", help="Never overwrites. Default: standard output.")
+]
 Resume = Annotated[bool, Option("--resume", help="Continues the file given with --out.")]
 Starts = Annotated[
     int | None,

@@ -55,7 +55,9 @@ def recommend(
     workloads = find_workloads(platforms)
     advisor = Advisor(platforms, workloads)
     if not (recommendations := advisor.recommendations()):
-        raise UsageError("these files hold no time of a configuration that was right everywhere")
+        raise UsageError(
+            "these files hold no time to rank from a configuration that was never wrong"
+        )
     for caution in cautions(ledger, platforms, workloads):
         log.warning("%s", caution)
     if out:
@@ -106,10 +108,7 @@ def compare(
 @app.command()
 def export(
     files: flags.ResultFiles,
-    out: Annotated[
-        Path | None,
-        typer.Option("--out", metavar="FILE", help="Never overwrites. Default: standard output."),
-    ] = None,
+    out: flags.OutOrStdout = None,
     as_json: flags.Json = False,
 ) -> None:
     """Writes results as flat CSV, one row for each case."""

@@ -218,7 +218,7 @@ kernel = pb.Kernel(
                 "groups": pb.Tuning(
                     (128, 256, 1024, 4096, 16384), (256, 1024, 16384), "workgroups to aim for"
                 ),
-                "loads": pb.Tuning((2, 4, 8), (4,), "loads in flight per thread"),
+                "loads": pb.Tuning((2, 4, 8), (2, 4), "loads in flight per thread"),
                 "width": pb.Tuning((4,), doc=_WIDTH.doc),
             },
             "the columns cut into slices, for the column layout",

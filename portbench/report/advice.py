@@ -16,7 +16,9 @@ def configuration(choice: Choice) -> str:
 
 
 def needs(choice: Choice) -> str:
-    found = [f"subgroups of {choice.min_subgroup_size} or more"] * bool(choice.min_subgroup_size)
+    found = [f"subgroups of {choice.min_subgroup_size} lanes or more"] * bool(
+        choice.min_subgroup_size
+    )
     return ", and ".join(
         found + ["more than WebGPU's default limits"] * choice.exceeds_default_limits
     )

@@ -9,7 +9,7 @@ from contextlib import closing
 import msgspec
 
 from portbench import protocol
-from portbench.adapter import EMULATOR, WEBGPU_DEFAULT_LIMITS, Adapter, Subgroups
+from portbench.adapter import EMULATOR, SUBGROUP_SIZES, WEBGPU_DEFAULT_LIMITS, Adapter, Subgroups
 from portbench.emulate.judge import MAX_FOOTPRINT, Emulator
 from portbench.errors import UnavailableError
 from portbench.job import Job
@@ -22,8 +22,6 @@ from portbench.run.problem import Problem
 from portbench.run.race import Progress, no_progress
 from portbench.run.runner import benches
 from portbench.run.selection import Options, Selection
-
-EMULATED_SIZES = (4, 8, 16, 32, 64, 128)
 
 log = logging.getLogger(__name__)
 
@@ -126,7 +124,7 @@ def _verify_on(
 def _emulate(
     selection: Selection, options: Options, journal: Journal, progress: Progress, linear_lanes: bool
 ) -> None:
-    adapters = [emulated_adapter(size) for size in EMULATED_SIZES]
+    adapters = [emulated_adapter(size) for size in SUBGROUP_SIZES]
     for adapter in adapters:
         journal.enter_adapter(adapter)
     options = dataclasses.replace(options, checks=("all",))
@@ -135,7 +133,7 @@ def _emulate(
         planned: Sequence[tuple[Candidate, int]] = sorted(
             (
                 (candidate, size)
-                for adapter, size in zip(adapters, EMULATED_SIZES, strict=True)
+                for adapter, size in zip(adapters, SUBGROUP_SIZES, strict=True)
                 for candidate in _candidates(selection, problem, adapter, options)
             ),
             key=lambda pair: _order(selection, pair[0]),  # so that each shader is parsed once

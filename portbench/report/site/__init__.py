@@ -113,7 +113,7 @@ def _build(evidence: Evidence) -> tuple[Report, dict[str, bytes]]:
         (title, topics)
         for kind, title in _FINDINGS_TITLES.items()
         if (topics := _of(kind, by_topic))
-    ] or [("No times", {"Verified only": ["These files hold no times. See what ran, below."]})]
+    ] or [("No times", {"Verified only": ["These files hold no times to rank. See what ran."]})]
     summary = {"type": "portbench-report", "format": SUMMARY_VERSION, "portbench": VERSION}
     summary |= {"findings": findings, "cautions": warnings, **data}
     context = {"alerts": alerts, "findings": by_kind, "cautions": warnings, "sections": sections}
@@ -133,8 +133,9 @@ def _of(kind: str, by_topic: Mapping[str, Sequence[Finding]]) -> dict[str, list[
 def _scope(evidence: Evidence) -> str:
     kinds = Counter(platform.kind for platform in evidence.platforms)
     timed = sum(history.timed for platform in evidence.platforms for history in platform.histories)
+    names = {"other": "that are checked and not ranked"}
     return (
-        f"Adapters: {', '.join(f'{count} {kind}' for kind, count in kinds.items())}. "
+        f"Adapters: {', '.join(f'{count} {names.get(kind, kind)}' for kind, count in kinds.items())}. "
         f"Timed cases: {timed:,}, each verified in every round. Brackets hold 95% intervals, "
         "which cover one run on one card."
     )

@@ -64,7 +64,7 @@ def _share(platform: Platform, history: History) -> float | None:
 def _finding(workload: Workload) -> Iterator[Finding]:
     baseline = sample_case(workload).baseline
     winners = {platform: field.fastest_first[0] for platform, field in workload.largest.items()}
-    names = listed(history.case.variant for history in winners.values())
+    names = listed((history.case.variant for history in winners.values()), "or")
     ratios = {p: over(workload.largest[p], h.case.variant, baseline) for p, h in winners.items()}
     shares = sorted(share for p, h in winners.items() if (share := _share(p, h)))
     reach = " to ".join(dict.fromkeys(f"{share:.0%}" for share in shares[:1] + shares[-1:]))

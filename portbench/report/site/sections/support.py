@@ -76,9 +76,10 @@ def _description(platform: Platform, evidence: Evidence) -> dict[str, str]:
     headers = [evidence.ledger.headers[run] for run in sorted(platform.runs)]
     kinds = {"hardware": f"hardware, {adapter.type}", "software": "software"}
     other = "emulated" if adapter.software else "not WebGPU"
+    other = f"translated software ({adapter.translation})" if adapter.translation else other
     return {
         "adapter": platform.label,
-        "kind": ("translated " * bool(adapter.translation)) + kinds.get(platform.kind, other),
+        "kind": kinds.get(platform.kind, other),
         "vendor": adapter.vendor,
         "subgroups, as measured": platform.lanes
         if subgroups.status == "ok"
