@@ -23,6 +23,10 @@ class Skip(PortbenchError):
     """One configuration cannot work. It becomes a `skipped` row with this reason."""
 
 
+class Shortage(Skip):
+    """It might well work, given more time or memory. Reports call it not run, not unsupported."""
+
+
 def require(condition: object, reason: str) -> None:
     """States a constraint in a variant's `launch`: skips the configuration unless it holds."""
     if not condition:

@@ -96,6 +96,7 @@ class Refusal(Struct):
 
     status: Status
     reason: str
+    unjudged: bool = False
 
 
 class Reply(Struct):

@@ -120,7 +120,7 @@ class Verdict(Struct, frozen=True, tag="verdict"):
     reason: str | None = None
     subgroup_size: int | None = None  # for a case with no rounds
     assumes_linear_lanes: bool = False  # wrong only once the emulator permutes the lanes
-    unjudged: bool = False  # skipped for a limit of the emulator, not of the kernel
+    unjudged: bool = False  # skipped for want of time or memory, or at a limit of the emulator
 
 
 Record = Header | AdapterRecord | Case | Round | Verdict

@@ -33,7 +33,11 @@ def write(path, on, *cases, started="2026-01-01"):
         name = str(number)
         records.append(Case(id=name, adapter=on.key, variant=variant, **usual | fields))
         if isinstance(outcome, str):
-            records.append(Verdict(name, outcome, f"{outcome} on purpose"))
+            records.append(
+                Verdict(name, "skipped", "too large", unjudged=True)
+                if outcome == "unjudged"
+                else Verdict(name, outcome, f"{outcome} on purpose")
+            )
         elif outcome is not None:
             starts = outcome if isinstance(outcome, list) else [[outcome] * 2] * 3
             rounds = [(start, time) for start, times in enumerate(starts) for time in times]

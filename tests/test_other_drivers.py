@@ -95,7 +95,7 @@ def test_running_out_of_memory_skips_that_size_alone(fake, call):
     fake(f"run_out_of_memory({call!r}, 2**19)")
     large, small = run_copy(n=[2**18, 2**16])
     assert (large.status, small.status) == ("skipped", "ok")
-    assert "Not enough memory" in large.reason
+    assert "Not enough memory" in large.reason and large.unjudged
 
 
 @pytest.mark.parametrize(

@@ -102,12 +102,12 @@ def test_bandwidth_bound_means_both_are_near_the_ceiling(tmp_path, seconds, is_b
 
 
 def test_wrong_unsupported_and_not_run_differ(tmp_path):
-    outcomes = {"a": 1.0, "b": "wrong", "c": "skipped", "d": None}
+    outcomes = {"a": 1.0, "b": "wrong", "c": "skipped", "d": None, "e": "unjudged"}
     write(tmp_path / "a.jsonl", adapter("A"), *map(case, outcomes, outcomes.values()))
     summary, markdown = built(tmp_path)
-    assert "| A | 1 right | 1 WRONG, 0 right | unsupported | not run |" in markdown
+    assert "| A | 1 right | 1 WRONG, 0 right | unsupported | not run | not run |" in markdown
     assert "wrong answer" in summary["findings"][0].text and "skipped on purpose" in markdown
-    assert [row["rate"] for row in summary["best"]] == [1000, None, None, None]
+    assert [row["rate"] for row in summary["best"]] == [1000, None, None, None, None]
 
 
 @pytest.mark.parametrize(

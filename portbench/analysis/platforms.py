@@ -73,7 +73,9 @@ def gather(ledger: Ledger) -> list[Platform]:
 
 
 def has_outcome(history: History) -> bool:
-    """False for a case that was planned and never reached."""
+    """False for a case that was planned and never reached, or that was too large to try."""
+    if history.verdict and history.verdict.unjudged:
+        return False
     return bool(history.rounds) or history.status != "ok"
 
 

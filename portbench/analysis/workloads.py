@@ -76,7 +76,8 @@ def absence(histories: Sequence[History]) -> str:
     for failure in ("wrong", "error", "crashed", "timeout"):
         if failure in statuses:
             return failure
-    return "unsupported" if statuses == {"skipped"} else "not run"
+    is_unsupported = statuses == {"skipped"} and all(map(has_outcome, histories))
+    return "unsupported" if is_unsupported else "not run"
 
 
 @dataclass(eq=False)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import wgpu
 
 from portbench import wgsl
-from portbench.errors import Skip
+from portbench.errors import Shortage
 from portbench.gpu import native
 from portbench.job import Binding, Checks, Job, Pass, pad_uniforms
 
@@ -61,7 +61,7 @@ class Device:
             return self.raw.create_buffer(size=nbytes, usage=_GENERAL_USAGE)
         except wgpu.GPUError as error:  # out of memory arrives as a validation error
             cause = str(error).strip().splitlines()[-1].strip()
-            raise Skip(f"the device could not allocate {nbytes:,} bytes: {cause}") from None
+            raise Shortage(f"the device could not allocate {nbytes:,} bytes: {cause}") from None
 
     def write(self, buffer: wgpu.GPUBuffer, offset: int, data: bytes) -> None:
         self.raw.queue.write_buffer(buffer, offset, data)

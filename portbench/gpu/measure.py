@@ -2,7 +2,7 @@
 
 import math
 
-from portbench.errors import Skip
+from portbench.errors import Shortage
 from portbench.gpu.clock import Clock
 from portbench.gpu.device import Device
 from portbench.gpu.program import Program
@@ -78,7 +78,7 @@ def _pilot(device: Device, clock: Clock, program: Program, longest_run: float) -
         if (seconds - earlier) * divisor > longest_run:
             seconds = min(seconds, seconds_for(divisor))  # one stall of the host is no evidence
         if (estimate := (seconds - earlier) * divisor) > longest_run:
-            raise Skip(
+            raise Shortage(
                 f"one run would take about {estimate:.1f} s, after which some systems reset the "
                 "GPU; lower the sizes, or pass --timeout to run it anyway"
             )

@@ -7,7 +7,7 @@ import wgpu
 
 from portbench import protocol
 from portbench.adapter import Adapter
-from portbench.errors import Skip
+from portbench.errors import Shortage, Skip
 from portbench.gpu import measure
 from portbench.gpu.adapters import enumerate_adapters
 from portbench.gpu.arena import Arena, check_the_checker
@@ -48,9 +48,9 @@ class Server:
         if not opening and self._device.is_lost():
             return Refusal("crashed", f"the device was lost: {cause}")
         if isinstance(error, Skip):
-            return Refusal("skipped", message)
+            return Refusal("skipped", message, unjudged=isinstance(error, Shortage))
         if isinstance(error, wgpu.GPUOutOfMemoryError) or _OUT_OF_MEMORY.match(cause):
-            return Refusal("skipped", f"the device ran out of memory: {cause}")
+            return Refusal("skipped", f"the device ran out of memory: {cause}", unjudged=True)
         return Refusal("error", message)
 
     def _handle(self, request: Request, payload: bytes) -> object:

@@ -152,7 +152,7 @@ class Bench:
             reason = (
                 explain(str(refusal), request.job) if refusal.status == "error" else str(refusal)
             )
-            return Outcome(status=refusal.status, reason=reason)
+            return Outcome(status=refusal.status, reason=reason, unjudged=refusal.unjudged)
         outcome.worker = worker.id
         if outcome.status == "wrong" and self.adapter.software and "Mesa 22" in self.adapter.driver:
             outcome.reason = f"{outcome.reason}. Mesa 22 ends loops after 65,535 iterations in all"

@@ -131,7 +131,7 @@ def qualify(entrant: Entrant, journal: Journal, pace: Pace) -> None:
     """Verifies an entrant and sizes its rounds, or closes its case."""
     outcome = entrant.trial(pace.sample_seconds)
     if outcome.status != "ok":
-        journal.add(Verdict(entrant.history.case.id, outcome.status, outcome.reason))
+        journal.add(_ending(entrant, outcome))
         return
     sample_seconds = outcome.iterations * outcome.samples[0]
     entrant.iterations = outcome.iterations
@@ -139,14 +139,13 @@ def qualify(entrant: Entrant, journal: Journal, pace: Pace) -> None:
 
 
 def run_round(entrant: Entrant, number: int, journal: Journal) -> None:
-    case = entrant.history.case.id
     outcome = entrant.measure(entrant.iterations, entrant.samples)
     if outcome.status != "ok":
-        journal.add(Verdict(case, outcome.status, outcome.reason))
+        journal.add(_ending(entrant, outcome))
         return
     journal.add(
         Round(
-            case=case,
+            case=entrant.history.case.id,
             round=number,
             worker=outcome.worker,
             timer=outcome.timer,
@@ -155,6 +154,11 @@ def run_round(entrant: Entrant, number: int, journal: Journal) -> None:
             subgroup_size=outcome.subgroup_size,
         )
     )
+
+
+def _ending(entrant: Entrant, outcome: Outcome) -> Verdict:
+    case = entrant.history.case.id
+    return Verdict(case, outcome.status, outcome.reason, unjudged=outcome.unjudged)
 
 
 def _settled(entrant: Entrant, pace: Pace) -> bool:

@@ -38,9 +38,9 @@ class Driver:
 
 
 class Refused(Exception):
-    def __init__(self, status: Status, reason: str) -> None:
+    def __init__(self, status: Status, reason: str, unjudged: bool = False) -> None:
         super().__init__(reason)
-        self.status = status
+        self.status, self.unjudged = status, unjudged
 
 
 class Worker:
@@ -72,7 +72,7 @@ class Worker:
         if reply.refusal:
             if reply.refusal.status == "crashed":
                 self.close()
-            raise Refused(reply.refusal.status, reply.refusal.reason)
+            raise Refused(reply.refusal.status, reply.refusal.reason, reply.refusal.unjudged)
         return msgspec.msgpack.decode(reply.value, type=kind)
 
     def upload(self, piece: Piece) -> None:

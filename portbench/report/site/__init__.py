@@ -134,8 +134,9 @@ def _scope(evidence: Evidence) -> str:
     kinds = Counter(platform.kind for platform in evidence.platforms)
     timed = sum(history.timed for platform in evidence.platforms for history in platform.histories)
     names = {"other": "that are checked and not ranked"}
+    counts = ", ".join(f"{count} {names.get(kind, kind)}" for kind, count in kinds.items())
     return (
-        f"Adapters: {', '.join(f'{count} {names.get(kind, kind)}' for kind, count in kinds.items())}. "
+        f"Adapters: {counts}. "
         f"Timed cases: {timed:,}, each verified in every round. Brackets hold 95% intervals, "
         "which cover one run on one card."
     )

@@ -51,7 +51,7 @@ def build(evidence: Evidence) -> Iterator[Item]:
         "What ran",
         "A variant is right if it was verified at least once and never failed. It is unsupported "
         "if every configuration was skipped, for the reason below. Not run means that these files "
-        "do not say.",
+        "do not say, or that it was too large or too slow to try.",
         [Grid("All adapters", "variants that ran and were right", overview, "status")],
         [
             Grid(kernel, "cases", {p.label: cells[p, kernel] for p in platforms}).table()
