@@ -106,6 +106,7 @@ def test_the_forecast_learns_from_each_pass():
     assert forecast.seconds_left(0) is None
     forecast.finished(1.0)
     assert forecast.seconds_left(0) == pytest.approx(3 + 0.6 * 4 + 0.6)
+    assert forecast.seconds_left(39.0) == pytest.approx(0.6 * 31 + 0.6)
     forecast.finished(9.0)
     forecast.finished(2.0)
     assert forecast.seconds_left(1.0) == pytest.approx(0.6 * 9 - 1 + 2)

@@ -25,11 +25,14 @@ class Forecast:
         done = len(self._seconds)
         if not (raced := sum(self._cases[:done])):
             return None
+        # A heat that overruns says something of the others before it ends.
+        with_current = (self.spent + in_current) / sum(self._cases[: done + 1])
+        per_case = max(self.spent / raced, with_current)
         seconds = list(self._seconds)
         for index in range(done, len(self._cases)):
             before = index - self._heats
             if before < 0 or not (self._cases[before] and self._cases[index]):
-                seconds.append(self._cases[index] * self.spent / raced)
+                seconds.append(self._cases[index] * per_case)
             else:
                 seconds.append(seconds[before] * (_LATER_PASS_SHARE if before < self._heats else 1))
         return max(sum(seconds[done : done + 1]) - in_current, 0) + sum(seconds[done + 1 :])

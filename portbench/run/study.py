@@ -68,8 +68,9 @@ def _run_heats(heats: Sequence[Heat], bench: Bench, starts: int, progress: Progr
     forecast = Forecast([[len(heat.due(start, starts)) for heat in heats] for start in all_starts])
 
     def report(start: int, began: float, text: str, _done: float) -> None:
-        left = forecast.seconds_left(time.monotonic() - began)
-        done = 0 if left is None else forecast.spent / (forecast.spent + left or 1)
+        in_current = time.monotonic() - began
+        spent, left = forecast.spent + in_current, forecast.seconds_left(in_current)
+        done = 0 if left is None else spent / (spent + left or 1)
         progress(f"{_time_left(left)}; pass {start} of {starts}: {text}", done)
 
     for start in all_starts:

@@ -116,12 +116,16 @@ def _overall(cells: Sequence[Cell]) -> Cell:
 
 def _failures(platforms: Sequence[Platform]) -> Iterator[Finding]:
     failed = [(p, h) for p in platforms for h in p.histories if h.status in FAILURES]
-    verbs = {"wrong": "gave a wrong answer", "error": "failed to compile or run", "timeout": "hung"}
+    verbs = {
+        "wrong": "gave a wrong answer",
+        "error": "failed to compile or run",
+        "timeout": "timed out",
+    }
     for alike in grouped(failed, lambda pair: pair[1].status):
         status = alike[0][1].status
         yield Finding(
             None,
-            f"{len(alike)} of the cases {verbs.get(status, status)} and have no time: "
+            f"{len(alike)} of the cases {verbs.get(status, status)}, and so got no time: "
             f"{listed(f'{h.case.kernel}/{h.case.variant}' for _, h in alike)} "
             f"on {listed(platform.label for platform, _ in alike)}.",
         )
