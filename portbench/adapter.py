@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 Timer = Literal["timestamps", "wall"]
+Slot = tuple[str, str, int, frozenset[tuple[str, str]]]
 
 EMULATOR = "emulator"  # the backend of emulated subgroups
 FXC = "FXC"  # the HLSL compiler that Windows comes with, which has no subgroups
@@ -87,6 +88,11 @@ class Adapter(Struct, frozen=True, kw_only=True):
     def model(self) -> str:
         """The name without the version numbers that some drivers put in it."""
         return _VERSION.sub("", self.name)
+
+    @property
+    def slot(self) -> Slot:
+        """Which adapter of a machine this is, whatever its driver's version."""
+        return self.model, self.backend, self.ordinal, frozenset(self.driver_switches.items())
 
     @property
     def gpu(self) -> str:

@@ -1,9 +1,13 @@
 """Gathers records into the history of each case."""
 
+from typing import TypeVar
+
 from msgspec.structs import replace
 
 from portbench.adapter import Adapter
 from portbench.records import AdapterRecord, Case, Header, History, Record, Round, Verdict
+
+T = TypeVar("T")
 
 
 class Ledger:
@@ -16,6 +20,7 @@ class Ledger:
         # By run and id, as later records refer to them.
         self.cases: dict[tuple[str, str], History] = {}
         self._adapters: dict[tuple[str, str], tuple[str, Adapter]] = {}
+        self._orders: dict[frozenset[str], tuple[str, ...]] = {}
 
     def add(self, record: Record) -> None:
         """Raises KeyError if the record refers to one that has not come."""
@@ -27,11 +32,19 @@ class Ledger:
             case Case():
                 # An id means something only within its file, so adapters go by what they are.
                 key, adapter = self._adapters[self.run, record.adapter]
-                history = History(self.run, adapter, replace(record, adapter=key))
+                sizes, tuning = self._in_order(record.sizes), self._in_order(record.tuning)
+                case = replace(record, adapter=key, sizes=sizes, tuning=tuning)
+                history = History(self.run, adapter, case)
                 history = self.histories.setdefault((self.run, key, record.id), history)
                 self.cases[self.run, record.id] = history
             case AdapterRecord():
                 self._adapters[self.run, record.id] = record.adapter.key, record.adapter
             case Header():
                 self.run = record.run
-                self.headers.setdefault(record.run, record)
+                first = self.headers.get(record.run, record)
+                self.headers[record.run] = replace(first, quick=first.quick or record.quick)
+
+    def _in_order(self, values: dict[str, T]) -> dict[str, T]:
+        """As these names first came, since a tool that has been through a file may sort them."""
+        order = self._orders.setdefault(frozenset(values), tuple(values))
+        return {name: values[name] for name in order}

@@ -1,5 +1,6 @@
 """Reads result files: JSON Lines, one record a line."""
 
+import codecs
 import gzip
 import logging
 import re
@@ -11,14 +12,16 @@ import msgspec
 
 from portbench.errors import UsageError
 from portbench.ledger import Ledger
+from portbench.paths import typed
 from portbench.records import FORMAT_VERSION, Header, Record
 
-MAX_TEXT = 512 * 2**20  # characters in all the files of one command: some 300 studies
+MAX_TEXT = 512 * 2**20  # bytes in all the files of one command: some 300 studies
 MAX_LINE = 2**22
 
 _ENDINGS = (".jsonl", ".jsonl.gz")
 # Joining files glues a header to the line before, if that had no line break.
-_BEFORE_HEADER = re.compile(r'\ufeff|(?=\{"type":"portbench","format")')
+_BEFORE_HEADER = re.compile(codecs.BOM_UTF8 + rb'|(?=\{"type":"portbench","format")')
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +41,7 @@ def read(paths: Iterable[Path]) -> Ledger:
     """A folder stands for the result files in it and below it."""
     ledger, reader = Ledger(), _LineReader()
     try:
-        files = {file.resolve(): file for path in paths for file in _files(path.expanduser())}
+        files = {file.resolve(): file for path in paths for file in _files(typed(path))}
         reader.refuse_past_limit(sum(file.stat().st_size for file in files.values()))
     except OSError as error:
         raise UsageError(f"cannot read {error.filename}: {error.strerror}") from None
@@ -79,10 +82,10 @@ class _LineReader:
                 f"the result files are past the limit of {MAX_TEXT >> 20} MiB in all, uncompressed"
             )
 
-    def lines(self, path: Path) -> Iterator[tuple[int, str]]:
+    def lines(self, path: Path) -> Iterator[tuple[int, bytes]]:
         number = 0
         try:
-            with (gzip.open if is_compressed(path) else open)(path, "rt", encoding="utf-8") as file:
+            with (gzip.open if is_compressed(path) else open)(path, "rb") as file:
                 while line := file.readline(MAX_LINE):
                     number += 1
                     self._total += len(line)
@@ -99,14 +102,9 @@ class _LineReader:
             raise UsageError(f"{path}:{number + 1}: damaged gzip file: {error}") from None
         except OSError as error:
             raise UsageError(f"cannot read {path}: {error.strerror}") from None
-        except UnicodeDecodeError:
-            raise UsageError(
-                f"{path}:{number + 1}: not a result file: what follows is not UTF-8 text "
-                "(a compressed file's name ends in .gz)"
-            ) from None
 
 
-def _records(path: Path, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Record]]:
+def _records(path: Path, lines: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, Record]]:
     """A kill can cut the last line of a run short, so a broken line is forgiven only there."""
     decoder = msgspec.json.Decoder(Record)
     opened = False
@@ -115,7 +113,7 @@ def _records(path: Path, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int
         record: Record | None = None
         try:
             record = decoder.decode(text)
-        except (msgspec.DecodeError, RecursionError) as error:
+        except _UNREADABLE as error:
             fault = str(error)
         envelope = _envelope(text) if record is None or isinstance(record, Header) else _Envelope()
         is_header = envelope is not None and envelope.type == "portbench"
@@ -124,9 +122,11 @@ def _records(path: Path, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int
                 f"{path}:{number}: format version {envelope.format} is newer than this "
                 f"portbench reads ({FORMAT_VERSION}); upgrade portbench"
             )
-        is_cut_header = envelope is None and '{"type":"portbench"'.startswith(text[:19])
+        is_cut_header = envelope is None and b'{"type":"portbench"'.startswith(text[:19])
         if not (opened or is_header or is_cut_header):
-            raise UsageError(f"{path}:{number}: not a portbench result file")
+            raise UsageError(
+                f"{path}:{number}: not a portbench result file, in UTF-8 or gzipped as .gz"
+            )
         if cut_line and not (is_header or is_cut_header):
             raise UsageError(f"{path}:{cut_line}: damaged line: not a JSON record")
         if cut_line:
@@ -142,16 +142,16 @@ def _records(path: Path, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int
         log.warning("%s:%d: the last line is cut off; reading the rest", path, cut_line)
 
 
-def _pieces(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+def _pieces(lines: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
     for number, line in lines:
-        is_joint = "\ufeff" in line or '"portbench"' in line  # quicker than the pattern
+        is_joint = codecs.BOM_UTF8 in line or b'"portbench"' in line  # quicker than the pattern
         for piece in _BEFORE_HEADER.split(line) if is_joint else [line]:
             if text := piece.strip():
                 yield number, text
 
 
-def _envelope(text: str) -> _Envelope | None:
+def _envelope(text: bytes) -> _Envelope | None:
     try:
         return msgspec.json.decode(text, type=_Envelope)
-    except (msgspec.DecodeError, RecursionError):
+    except _UNREADABLE:
         return None

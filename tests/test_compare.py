@@ -36,6 +36,18 @@ def test_each_verdict(tmp_path):
     assert verdicts(tmp_path, old, new) == {name: name for name in pairs}
 
 
+def test_a_wrong_answer_is_news_after_a_timeout(tmp_path):
+    assert verdicts(tmp_path, [case("v", "timeout")], [case("v", "wrong")]) == {"v": "fails"}
+
+
+def test_the_order_of_keys_does_not_matter_and_the_timer_does(tmp_path):
+    old = write(tmp_path / "old", GPU, case("v", 1.0, tuning={"a": 1, "b": 2}))
+    new = write(tmp_path / "new", GPU, case("v", 3.0, tuning={"b": 2, "a": 1}))
+    assert cli_json("compare", old, new, code=1)[0]["verdict"] == "slower"
+    new.write_text(new.read_text().replace('"timestamps"', '"wall"'))
+    assert cli_json("compare", old, new)[0]["reason"] == "timed by timestamps and then by wall"
+
+
 def test_rounds_of_one_start_prove_nothing(tmp_path):
     found = verdicts(tmp_path, [case("v", [[1.0] * 30])], [case("v", [[2.0] * 30])])
     assert found == {"v": "unclear"}

@@ -19,8 +19,7 @@ TUNED = ["run", "transpose", "--quick", "--no-ceiling", "--set", "repeats=1"]
 
 
 def advisor(folder):
-    platforms = gather(result_file.read([folder]))
-    return Advisor(platforms, find_workloads(platforms))
+    return Advisor(find_workloads(gather(result_file.read([folder]))))
 
 
 @pytest.fixture
@@ -71,6 +70,29 @@ def test_what_was_wrong_anywhere_is_never_advised(fleet):
     write(fleet / "cpu.jsonl", adapter("CPU", software=True), case("even", "wrong"))
     write(fleet / "later.jsonl", adapter("CPU", software=True), case("even", 1.0), started="2027")
     assert "even" not in {rule.variant for rule in advisor(fleet).table().kernels["k"]}
+
+
+def test_one_wrong_configuration_rules_out_the_shader_until_it_changes(tmp_path):
+    rivals = case("fast", 1.0, tuning={"w": 128}, source="1"), case("slow", 2.0)
+    write(tmp_path / "a.jsonl", adapter("A"), *rivals)
+    for source, variant in (("1", "slow"), ("0", "fast")):
+        wrong = case("fast", "wrong", tuning={"w": 32}, source=source, purpose="verify")
+        write(tmp_path / "v.jsonl", adapter("4 lanes", backend="emulator"), wrong)
+        (advice,) = advisor(tmp_path).recommendations()
+        assert (advice.ship.variant, advice.ship.worst_loss) == (variant, 0)
+    assert "k/fast, for wrong answers on 4 lanes" in cli("recommend", tmp_path).stderr
+
+
+def test_an_adapter_on_which_everything_failed_is_named(fleet):
+    write(fleet / "C.jsonl", adapter("C"), case("even", "crashed"))
+    assert "do not cover C, where k failed" in cli("recommend", fleet).stderr
+
+
+def test_a_size_that_adapters_share_comes_first(fleet):
+    others = (case(name, 1.0, sizes={"n": 9}) for name in "abcd")
+    write(fleet / "more.jsonl", adapter("A", "X"), *others)
+    (workload,) = find_workloads(gather(result_file.read([fleet])))
+    assert [field.case.sizes for field in workload.largest.values()] == [{"n": 1}] * 2
 
 
 def test_a_gap_is_named(tmp_path):

@@ -138,6 +138,19 @@ def test_runs_on_one_adapter_merge_and_the_latest_shader_counts(tmp_path):
     assert rates == {("A (1.0)", "v"): 500, ("A (1.0)", "w"): 250, ("A (2.0)", "v"): 1000}
 
 
+def test_too_few_rounds_give_no_verdict_and_displace_no_whole_run(tmp_path):
+    cut = tmp_path / "cut.jsonl"
+    write(
+        cut, adapter("A"), chained("threadgroup", [[1.0]]), chained("ballot", [[5.0]]), started="3"
+    )
+    cut.write_text(re.sub(r'.*"verdict".*\n', "", cut.read_text()))
+    assert "ballot has too few rounds" in built(tmp_path)[1]
+    write(
+        tmp_path / "whole.jsonl", adapter("A"), chained("threadgroup", 1.0), chained("ballot", 4.0)
+    )
+    assert "ballot loses: it is 0.25x" in built(tmp_path)[1]
+
+
 def test_one_gpu_under_several_apis(tmp_path):
     names = {"vulkan": "Intel(R) Arc(tm) A770 (DG2)", "dx12": "Intel(R) Arc(TM) A770"}
     for seconds, (backend, name) in enumerate(names.items(), start=1):

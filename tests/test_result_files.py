@@ -185,3 +185,20 @@ def test_a_read_only_folder(saved, tmp_path, command):
     arguments = RUN if command == "run" else [command, tmp_path / "r"]
     done = cli(*arguments, "--out", "/sys/portbench")  # which not even root can write to
     assert done.returncode == 2 and "cannot write /sys/portbench" in done.stderr
+
+
+def test_broken_characters(saved, tmp_path, caplog):
+    clean = results_of(tmp_path / "clean", saved)
+    (tmp_path / "cut").write_bytes(saved.encode() + '{"type":"verdict","reason":"é'.encode()[:-1])
+    assert pb.load_results(tmp_path / "cut") == clean and "cut off" in caplog.text
+    (tmp_path / "bad").write_bytes(saved.encode().replace(b'"kernel":"', b'"kernel":"\xff', 1))
+    with pytest.raises(UsageError, match=":3: damaged line"):
+        pb.load_results(tmp_path / "bad")
+
+
+def test_names_that_start_with_a_tilde(saved, tmp_path):
+    (tmp_path / "~$old.jsonl").write_text(saved)
+    home = dict.fromkeys(["HOME", "USERPROFILE"], str(tmp_path))
+    done = cli("export", "~$old.jsonl", "--out=~/a.csv", cwd=tmp_path, env=home)
+    assert done.returncode == 0 and (tmp_path / "a.csv").exists()
+    assert "exists" in cli(*RUN, "--out=~/a.csv", cwd=tmp_path, env=home).stderr

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
-from portbench.analysis.platforms import Platform, has_outcome
+from portbench.analysis.platforms import RANKED_PURPOSES, Platform, has_outcome
 from portbench.analysis.summary import grouped
 from portbench.analysis.workloads import Workload
 from portbench.ledger import Ledger
-from portbench.records import History
+from portbench.records import FAILURES, History
 
 _MOST_NAMED = 4
 
@@ -42,6 +42,7 @@ def cautions(
     for text, test in tests.items():
         if labels := [platform.label for platform in platforms if test(platform)]:
             yield text.format(listed(labels))
+    yield from _left_out(platforms, workloads)
     yield from _shader_versions(platforms)
     uneven = [
         workload.kernel
@@ -50,14 +51,37 @@ def cautions(
     ]
     if uneven:
         yield (
-            f"Adapters ran {listed(uneven)} at different sizes. Compare their ratios, not their "
-            "rates; the tables give each size."
+            f"Adapters ran {listed(uneven)} at different sizes. That moves rates, and may move "
+            "ratios; the report's tables give each size."
         )
     for setting in grouped((w for w in workloads if w.checks != "all"), lambda w: w.checks):
         yield (
             f"{listed(p.label for workload in setting for p in workload.fields)} ran "
             f"{listed(workload.kernel for workload in setting)} with checks={setting[0].checks}, "
             "which is ranked apart from other settings."
+        )
+
+
+def _left_out(platforms: Sequence[Platform], workloads: Sequence[Workload]) -> Iterator[str]:
+    failed = [(p, h) for p in platforms for h in p.histories if h.status in FAILURES]
+    if wrong := [(p, h.case) for p, h in failed if h.status == "wrong"]:
+        yield (
+            f"Advice and portability leave out every configuration of "
+            f"{listed(f'{case.kernel}/{case.variant}' for _, case in wrong)}, for wrong answers on "
+            f"{listed(platform.label for platform, _ in wrong)}."
+        )
+    ranked = {(p, workload.kernel) for workload in workloads for p in workload.fields}
+    timeless = [
+        (platform, history.case.kernel)
+        for platform, history in failed
+        if platform.kind != "other"
+        and history.case.purpose in RANKED_PURPOSES
+        and (platform, history.case.kernel) not in ranked
+    ]
+    if timeless:
+        yield (
+            f"Advice and portability do not cover {listed(p.label for p, _ in timeless)}, where "
+            f"{listed(kernel for _, kernel in timeless)} failed and has no time at all."
         )
 
 

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from statistics import fmean, median, variance
+from statistics import fmean, median, mode, variance
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from portbench.adapter import Slot
 from portbench.analysis.platforms import has_outcome
 from portbench.analysis.statistics import CONFIDENCE, MIN_STARTS, median_seconds
 from portbench.analysis.summary import grouped
@@ -55,6 +56,10 @@ class _Side(NamedTuple):
         return max(reversed(self.histories), key=lambda history: history.status in FAILURES)
 
     @property
+    def timer(self) -> str:
+        return mode(record.timer for record in self.latest.rounds.values())
+
+    @property
     def starts(self) -> list[list[float]]:
         """For each start of a worker, the logarithm of each round's time."""
         rounds = [record for h in self.histories if h.timed for record in h.rounds.values()]
@@ -75,7 +80,7 @@ def compare(old: Ledger, new: Ledger, threshold: float) -> list[Comparison]:
     olds, news = _sides(old), _sides(new)
     olds = _with_adapters_matched(olds, news)
     rows = []
-    by_adapter: dict[_Slot, list[_Evidence]] = {key[0]: [] for key in news}
+    by_adapter: dict[Slot, list[_Evidence]] = {key[0]: [] for key in news}
     for key in news | olds:
         before, after = olds.get(key), news.get(key)
         rows.append(row := _row(before, after))
@@ -91,15 +96,14 @@ def drivers(ledger: Ledger) -> list[str]:
     return list(dict.fromkeys(toolchain(history.adapter) for history in ledger.histories.values()))
 
 
-_Slot = tuple[str, str, int, str]  # an adapter's model, backend, ordinal and driver switches
-_Key = tuple[_Slot, Hashable]
+_Key = tuple[Slot, Hashable]
 
 
 def _key(history: History) -> _Key:
     adapter, case = history.adapter, history.case
     purpose = "run" if case.purpose in ("screen", "final") else case.purpose
-    what = case.kernel, case.variant, str(case.sizes), str(case.tuning), case.checks, purpose
-    return (adapter.model, adapter.backend, adapter.ordinal, str(adapter.driver_switches)), what
+    params = frozenset((case.sizes | case.tuning).items())
+    return adapter.slot, (case.kernel, case.variant, params, case.checks, purpose)
 
 
 def _sides(ledger: Ledger) -> dict[_Key, _Side]:
@@ -154,7 +158,8 @@ def _by_status(old: History | None, new: History | None) -> Change:
     if new is None:
         return "missing"
     if new.status in FAILURES:
-        return "untimed" if old and old.status in FAILURES else "fails"
+        is_old_news = old and old.status in (("wrong",) if new.status == "wrong" else FAILURES)
+        return "untimed" if is_old_news else "fails"
     if old is None:
         return "new"
     if old.status == new.status:
@@ -180,6 +185,9 @@ def _weigh(row: Comparison, before: _Side, after: _Side) -> _Evidence | None:
     old, new = ([median(rounds) for rounds in side] for side in starts)
     row.old_seconds, row.new_seconds = math.exp(fmean(old)), math.exp(fmean(new))
     row.ratio = Ratio(row.new_seconds / row.old_seconds, None)
+    if before.timer != after.timer:
+        row.reason = f"timed by {before.timer} and then by {after.timer}"
+        return None
     if min(len(old), len(new)) < MIN_STARTS:
         row.reason = f"measured in fewer than {MIN_STARTS} starts of the worker"
         return None

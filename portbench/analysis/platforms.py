@@ -29,6 +29,7 @@ class Platform:
     runs: set[str]
     superseded: int  # cases that a later run measured again, or with a newer shader
     label: str = field(init=False)
+    distrusted: set[tuple[str, str]] = field(init=False)  # kernels and variants
 
     @property
     def kind(self) -> Kind:
@@ -69,7 +70,15 @@ def gather(ledger: Ledger) -> list[Platform]:
     ]
     platforms.sort(key=_order)
     _label(platforms)
+    # One wrong configuration speaks against all of a shader, since few are tried everywhere.
+    wrong = {_shader(h) for p in platforms for h in p.histories if h.status == "wrong"}
+    for platform in platforms:
+        platform.distrusted = {key[:2] for key in wrong & set(map(_shader, platform.histories))}
     return platforms
+
+
+def _shader(history: History) -> tuple[str, str, str | None]:
+    return history.case.kernel, history.case.variant, history.case.source
 
 
 def has_outcome(history: History) -> bool:
@@ -104,9 +113,12 @@ def _what_ran(history: History) -> Hashable:
 
 
 def _standing(history: History) -> tuple[bool, ...]:
-    """A shader that was wrong once stays wrong, however often it is right later."""
+    """A shader that was wrong once stays wrong, however often it is right later.
+
+    And a rerun that was cut short does not displace a whole one.
+    """
     is_screening = history.case.purpose == "screen"
-    return history.status == "wrong", has_outcome(history), not is_screening
+    return history.status == "wrong", has_outcome(history), bool(history.verdict), not is_screening
 
 
 def _order(platform: Platform) -> tuple[object, ...]:

@@ -47,11 +47,9 @@ class _Cell(NamedTuple):
 
 
 class Advisor:
-    """A configuration that gave a wrong answer anywhere is never advised."""
+    """A shader that gave a wrong answer anywhere has no efficiency, and so is never advised."""
 
-    def __init__(self, platforms: Sequence[Platform], workloads: Sequence[Workload]) -> None:
-        histories = [history for platform in platforms for history in platform.histories]
-        self._wrong = {_key(history.case) for history in histories if history.status == "wrong"}
+    def __init__(self, workloads: Sequence[Workload]) -> None:
         self._cells = [
             _Cell(platform, workload, workload.efficiencies(platform), _timed_cases(fields))
             for workload in workloads
@@ -118,14 +116,8 @@ class Advisor:
         self, cells: list[_Cell], *, plain: bool = False, beside: Configuration | None = None
     ) -> Configuration | None:
         """Running in the most places comes before speed. `plain` is what any device can run."""
-        kernel = cells[0].workload.kernel
         timed = dict.fromkeys(c for cell in cells for c, e in cell.efficiencies.items() if e)
-        allowed = [
-            configuration
-            for configuration in timed
-            if (kernel, configuration) not in self._wrong
-            and not (plain and any(_needs(cells, configuration)))
-        ]
+        allowed = [c for c in timed if not (plain and any(_needs(cells, c)))]
         return max(allowed, key=lambda c: _score(cells, [c, beside or c]), default=None)
 
 
@@ -175,10 +167,6 @@ def _choice(cells: list[_Cell], *shipped: Configuration) -> Choice:
             if not efficiency
         },
     )
-
-
-def _key(case: Case) -> tuple[str, Configuration]:
-    return case.kernel, Configuration.of(case)
 
 
 def _device(cell: _Cell) -> tuple[str, str]:

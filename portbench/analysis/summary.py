@@ -20,7 +20,7 @@ from portbench.result import Result
 T = TypeVar("T")
 
 _TIE = 1.01
-_FEWEST_CHECKS_FIRST = ("none", "bounds", "loops", "all")
+FEWEST_CHECKS_FIRST = ("none", "bounds", "loops", "all")
 
 
 class Row(NamedTuple):
@@ -146,7 +146,7 @@ def _judge_final(finalists: Sequence[Row]) -> None:
 
 def _price_checks(settings: Sequence[Row]) -> None:
     if len(settings) > 1:
-        barest = min(settings, key=lambda row: _FEWEST_CHECKS_FIRST.index(row.result.checks))
+        barest = min(settings, key=lambda row: FEWEST_CHECKS_FIRST.index(row.result.checks))
         for row in settings:
             row.result.checks_cost = time_ratio(row.history, barest.history)
 

@@ -1,6 +1,7 @@
 """Finds which problems on different platforms are the same work, and who raced on them."""
 
 import functools
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import harmonic_mean
@@ -8,11 +9,9 @@ from typing import NamedTuple
 
 from portbench.analysis.platforms import RANKED_PURPOSES, Kind, Platform, has_outcome
 from portbench.analysis.statistics import median_seconds
-from portbench.analysis.summary import grouped
+from portbench.analysis.summary import FEWEST_CHECKS_FIRST, grouped
 from portbench.job import Checks
 from portbench.records import Case, History, Value, show_params
-
-_STRICTEST_FIRST = ("all", "bounds", "loops", "none")
 
 
 class Configuration(NamedTuple):
@@ -27,7 +26,7 @@ class Configuration(NamedTuple):
         return f"{self.variant} {show_params(dict(self.tuning))}".strip()
 
 
-# Speed over the best on the platform. 0 if it is unsupported or fails, and absent if not run.
+# Speed over the best on the platform. 0 if it cannot run or is distrusted, absent if not run.
 Efficiencies = dict[Configuration, float]
 
 
@@ -108,22 +107,29 @@ class Workload:
 
     def efficiencies(self, platform: Platform) -> Efficiencies:
         first, *others = (field.efficiencies for field in self.fields[platform])
-        if not others:
-            return first
-        return {
+        found = {
             configuration: harmonic_mean([efficiency, *(other[configuration] for other in others)])
+            if others
+            else efficiency
             for configuration, efficiency in first.items()
             if all(configuration in other for other in others)
         }
+        if distrusted := [c for c in found if (self.kernel, c.variant) in platform.distrusted]:
+            found |= dict.fromkeys(distrusted, 0)
+            best = max(found.values()) or 1
+            return {configuration: efficiency / best for configuration, efficiency in found.items()}
+        return found
 
 
 def with_strictest_checks(histories: Sequence[History]) -> list[History]:
-    strictest = min((h.case.checks for h in histories), key=_STRICTEST_FIRST.index, default="all")
+    strictest = max(
+        (h.case.checks for h in histories), key=FEWEST_CHECKS_FIRST.index, default="all"
+    )
     return [history for history in histories if history.case.checks == strictest]
 
 
 def find_workloads(platforms: Iterable[Platform]) -> list[Workload]:
-    """Of a workload's problems on one platform, those count on which the most rivals raced."""
+    """Of a platform's problems, those count that most platforms ran, and then the most rivals."""
     found: dict[tuple[str, str, str, str], Workload] = {}
     for platform in (platform for platform in platforms if platform.kind != "other"):
         for histories in platform.by_kernel.values():
@@ -133,11 +139,18 @@ def find_workloads(platforms: Iterable[Platform]) -> list[Workload]:
             fields = [Field(rivals) for rivals in grouped(ranked, lambda h: str(h.case.sizes))]
             timed = [field for field in fields if field.fastest_first]
             for alike in grouped(timed, lambda field: str(_fixed_sizes(field.case))):
-                case, most = alike[0].case, max(len(field.histories) for field in alike)
+                case = alike[0].case
                 fresh = Workload(case.kernel, _fixed_sizes(case), case.checks, platform.kind, {})
                 key = fresh.kernel, str(fresh.sizes), fresh.checks, fresh.kind
-                fullest = [field for field in alike if len(field.histories) == most]
-                found.setdefault(key, fresh).fields[platform] = fullest
+                found.setdefault(key, fresh).fields[platform] = alike
+    for workload in found.values():
+        shared = Counter(str(f.case.sizes) for fields in workload.fields.values() for f in fields)
+        for fields in workload.fields.values():
+            ranks = {
+                field: (shared[str(field.case.sizes)], len(field.histories)) for field in fields
+            }
+            top = max(ranks.values())
+            fields[:] = (field for field, rank in ranks.items() if rank == top)
     return list(found.values())
 
 

@@ -11,6 +11,7 @@ import msgspec
 import typer
 
 from portbench.errors import UnavailableError, UsageError
+from portbench.paths import typed
 from portbench.records import FAILURES
 from portbench.result import Result
 
@@ -29,7 +30,7 @@ def print_json(document: object) -> None:
 
 
 def save(path: Path, data: bytes) -> None:
-    path = path.expanduser()
+    path = typed(path)
     try:
         if path.exists():
             raise UsageError(f"{path} exists; remove it, or give another name")

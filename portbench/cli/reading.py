@@ -9,6 +9,7 @@ import typer
 
 from portbench.cli import flags, output
 from portbench.errors import UsageError
+from portbench.paths import typed
 
 if TYPE_CHECKING:
     from portbench.ledger import Ledger
@@ -26,7 +27,7 @@ def report(
     """Builds a page, Markdown and figures from result files."""
     from portbench.report.site import write_report
 
-    summary, digest = write_report(_read(*files), out.expanduser())
+    summary, digest = write_report(_read(*files), typed(out))
     if as_json:
         output.print_json(summary)
     else:
@@ -49,17 +50,16 @@ def recommend(
     from portbench.analysis.recommend import Advisor
     from portbench.analysis.workloads import find_workloads
     from portbench.report.advice import render
+    from portbench.report.formats import printable
 
     ledger = _read(*files)
     platforms = gather(ledger)
     workloads = find_workloads(platforms)
-    advisor = Advisor(platforms, workloads)
-    if not (recommendations := advisor.recommendations()):
-        raise UsageError(
-            "these files hold no time to rank from a configuration that was never wrong"
-        )
     for caution in cautions(ledger, platforms, workloads):
-        log.warning("%s", caution)
+        log.warning("%s", printable(caution))
+    advisor = Advisor(workloads)
+    if not (recommendations := advisor.recommendations()):
+        raise UsageError("these files hold no time to rank from a shader that was never wrong")
     if out:
         output.save(out, f"{output.as_json(advisor.table())}\n".encode())
     print(output.as_json(recommendations) if as_json else render(recommendations, show_all))

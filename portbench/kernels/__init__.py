@@ -7,6 +7,7 @@ from pathlib import Path
 from portbench.declaration import load_declaration
 from portbench.errors import UsageError, unknown
 from portbench.kernel import Kernel
+from portbench.paths import typed
 
 
 def names() -> list[str]:
@@ -16,7 +17,7 @@ def names() -> list[str]:
 
 def find_kernel(name_or_path: str) -> Kernel:
     if name_or_path.strip().lower().endswith(".py"):
-        return load_declaration(Path(name_or_path.strip()).expanduser())
+        return load_declaration(typed(name_or_path.strip()))
     if name_or_path.strip().lower().endswith(".wgsl"):
         raise UsageError("a shader needs a kernel: `run KERNEL --variant FILE.wgsl`, or a .py file")
     return builtin(name_or_path)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from portbench.errors import UsageError
+from portbench.paths import typed
 from portbench.protocol import Dxc
 
 LIBRARY = "dxcompiler.dll"
@@ -34,7 +35,7 @@ def find(given: Path | None) -> Dxc | None:
 
 def _named(given: Path) -> Path:
     """Takes the library, dxc.exe, their folder, or the top folder of a release or an SDK."""
-    path = Path(str(given).strip(" \"'")).expanduser()  # cmd.exe leaves the quote of "C:\dxc\"
+    path = typed(str(given).strip(" \"'"))  # cmd.exe leaves the quote of "C:\dxc\"
     folder = path.parent if path.name.lower() == "dxc.exe" else path
     if path.suffix.lower() == ".dll" and os.path.isfile(path):  # noqa: PTH113 (never raises)
         return path

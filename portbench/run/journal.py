@@ -12,6 +12,7 @@ from portbench import result_file
 from portbench.adapter import Adapter
 from portbench.errors import UsageError
 from portbench.ledger import Ledger
+from portbench.paths import typed
 from portbench.records import AdapterRecord, Case, Header, History, Record, toolchain
 from portbench.version import VERSION
 
@@ -20,6 +21,7 @@ class Journal:
     """Nothing is written until there is a case to record, so a refusal leaves a file as it was."""
 
     def __init__(self, path: Path | None = None, resume: bool = False, quick: bool = False) -> None:
+        path = path and typed(path)
         if path is not None and result_file.is_compressed(path):
             raise UsageError(f"{path}: results are written as plain text; compress them afterwards")
         if resume and path is None:
@@ -71,7 +73,7 @@ class Journal:
 
     def enter_adapter(self, adapter: Adapter) -> None:
         for earlier in self._earlier_adapters:
-            if _slot(earlier) == _slot(adapter) and toolchain(earlier) != toolchain(adapter):
+            if earlier.slot == adapter.slot and toolchain(earlier) != toolchain(adapter):
                 raise self.refusal(
                     f"it was measured with driver {toolchain(earlier)}, "
                     f"and {adapter.name} now has {toolchain(adapter)}"
@@ -116,8 +118,3 @@ class Journal:
                 file.write(lines)
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from None
-
-
-def _slot(adapter: Adapter) -> tuple[object, ...]:
-    """Which adapter this is, whatever its driver's version."""
-    return adapter.model, adapter.backend, adapter.ordinal, adapter.driver_switches

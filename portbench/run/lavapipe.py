@@ -12,6 +12,7 @@ import platformdirs
 
 from portbench.adapter import Adapter
 from portbench.errors import UnavailableError
+from portbench.paths import typed
 from portbench.run.worker import Driver
 
 SUBGROUP_SIZES = (4, 8, 16)
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 
 def _prefix() -> Path:
     cache = os.environ.get("PORTBENCH_CACHE") or platformdirs.user_cache_dir("portbench")
-    return Path(cache).expanduser().resolve() / "lavapipe-26"
+    return typed(cache).resolve() / "lavapipe-26"
 
 
 def installed() -> Driver | None:

@@ -13,6 +13,7 @@ from portbench.declaration import users_code
 from portbench.errors import UsageError, unknown
 from portbench.job import Checks
 from portbench.kernel import Kernel, Params, Size, Variant, as_values
+from portbench.paths import typed
 from portbench.records import Value
 from portbench.run.shader_file import variant_from_file
 from portbench.run.values import normal_name, parse_integers, split_list
@@ -78,7 +79,7 @@ class Selection:
     def tuned_by(self, path: Path | None) -> "Selection":
         if path is None:
             return self
-        table = read_table(path.expanduser())
+        table = read_table(typed(path))
         if self.tuning:
             raise UsageError(f"--tuned chooses {' and '.join(self.tuning)}; --set only the sizes")
         if self.kernel.name not in table.kernels:
@@ -172,7 +173,7 @@ def _variants(kernel: Kernel, given: Sequence[str]) -> tuple[list[Variant], list
     names = [n for text in given for n in ([text] if _is_shader_file(text) else split_list([text]))]
     if given and not names:
         raise unknown("variant", "", (variant.name for variant in kernel.variants))
-    paths = [Path(name).expanduser() for name in names if name.lower().endswith(".wgsl")]
+    paths = [typed(name) for name in names if name.lower().endswith(".wgsl")]
     files = [variant_from_file(kernel, path) for path in dict.fromkeys(paths)]
     if len({variant.name for variant, _ in files}) < len(files):
         raise UsageError("two shader files have the same name; rename one, to tell them apart")

@@ -52,6 +52,7 @@ _MOST_SERIES = 24
 # In a low cell, and in one with room for two lines.
 _SHORT_WORDS = {
     "unsupported": ("unsup.", "unsup-\nported"),
+    "timeout": ("timeout", "time-\nout"),
     "not run": ("not run", "not\nrun"),
     "cannot run": ("can't", "cannot\nrun"),
 }
@@ -180,7 +181,7 @@ def _log_ticks(axis: Axis, suffix: str = "") -> None:
 def _dots(figure: Figure, axes: Axes, chart: Dots, styles: Mapping[str, Style]) -> None:
     names = list(dict.fromkeys(name for row in chart.rows.values() for name in row))[:_MOST_SERIES]
     roomy = len(chart.rows) <= _MOST_ROOMY_ROWS
-    height = max(0.36, 0.125 * len(names) + 0.08) if roomy else 0.2
+    height = max(0.44, 0.125 * len(names) + 0.08) if roomy else 0.2
     figure.set_size_inches(2.5, height * len(chart.rows) + 0.1)
     values = [*chart.span]
     for row in chart.rows.values():

@@ -147,10 +147,10 @@ def by_kind(values: Mapping[Platform, Any]) -> Iterator[tuple[Kind, dict[Platfor
         yield platforms[0].kind, {platform: values[platform] for platform in platforms}
 
 
-def each_or_range(values: Mapping[Platform, float], show: Callable[[float], str]) -> str:
+def each_or_range(values: Mapping[Platform, Estimate], show: Callable[[Estimate], str]) -> str:
     if len(alike := set(map(show, values.values()))) == 1:
         return f"{alike.pop()} on {listed(platform.label for platform in values)}"
     if len(values) <= _MOST_SPELT_OUT:
         return listed(f"{show(value)} on {platform.label}" for platform, value in values.items())
-    low, *_, high = sorted(values, key=values.__getitem__)
+    low, *_, high = sorted(values, key=lambda platform: values[platform].value)
     return f"from {show(values[low])} on {low.label} to {show(values[high])} on {high.label}"

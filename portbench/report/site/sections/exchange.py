@@ -1,7 +1,6 @@
 """Whether hybrid and ballot lose, why, and what a careless repeat loop would have shown."""
 
 from collections.abc import Iterator, Sequence
-from statistics import linear_regression
 
 from portbench.analysis.cautions import listed
 from portbench.analysis.platforms import Platform
@@ -14,7 +13,6 @@ from portbench.report.site.evidence import (
     Evidence,
     by_kind,
     count,
-    each_or_range,
     over,
     ratio_finding,
     titled,
@@ -47,7 +45,9 @@ def _standings(workload: Workload) -> Iterator[Finding]:
     for variant in ("hybrid", "ballot"):
         found = ratios(variant, BASELINE)
         bounds = [r.interval for r in found.values() if isinstance(r, Ratio)]
-        if all(interval and interval[0] > 1 for interval in bounds):
+        if None in bounds:
+            verdict = "has too few rounds for a verdict"
+        elif all(interval and interval[0] > 1 for interval in bounds):
             verdict = "beats workgroup memory"
         elif all(interval and interval[1] < 1 for interval in bounds):
             verdict = "loses"
@@ -65,7 +65,8 @@ def _milliseconds(history: History) -> Estimate:
 
 
 def _stages(fields: Sequence[tuple[Platform, Field]]) -> Iterator[Item]:
-    charts, costs = [], {}
+    charts = []
+    costs: dict[Platform, Ratio | str] = {}
     for platform, field in fields:
         split = [
             history
@@ -84,8 +85,7 @@ def _stages(fields: Sequence[tuple[Platform, Field]]) -> Iterator[Item]:
         for stages, variant in ((0, "shuffle"), (_STAGES, BASELINE)):
             if end := field.best(variant, **held):
                 series.append(Series(variant, variant, {stages: _milliseconds(end)}))
-        times = [point.value for point in points.values()]
-        costs[platform] = linear_regression(list(points), times).slope / times[0]
+        costs[platform] = speedup(by_stages[min(by_stages)], by_stages[max(by_stages)])
         title = titled(
             platform, show_params({"matrices": count(field.case.sizes, "matrices")} | held)
         )
@@ -93,8 +93,8 @@ def _stages(fields: Sequence[tuple[Platform, Field]]) -> Iterator[Item]:
             Lines(title, "stages through workgroup memory", "time, ms", series, log_x=False)
         )
     for kind, found in by_kind(costs):
-        text = each_or_range(found, "{:+.0%} in time".format)
-        yield Finding(kind, f"Each further stage through workgroup memory costs hybrid {text}.")
+        template = "With its most stages through workgroup memory, hybrid takes {}."
+        yield from ratio_finding(kind, template, found, "the time with its fewest")
     yield Figure(
         "exchange-stages",
         "Time against stages through workgroup memory",
@@ -157,9 +157,12 @@ def _folding(evidence: Evidence) -> Iterator[Item]:
             folded = [
                 p.label for p, ratio in highest.items() if min(ratio.interval or [0]) > _FOLDED
             ]
-            verdict = "is folded" if folded else "shows no folding"
+            is_open = any(ratio.value > _FOLDED for ratio in highest.values())
+            verdict = "is folded" if folded else "may be folded" if is_open else "shows no folding"
             verdict += f" on {listed(folded)}" if 0 < len(folded) < len(rows) else ""
-            template = f"A {variant} loop that restarts from its input {verdict}: it seems {{}}."
+            template = (
+                f"A {variant} loop that restarts from its input {verdict}: at most, it seems {{}}."
+            )
             yield from ratio_finding(kind, template, highest, "as fast")
     yield Figure(
         "exchange-folding",

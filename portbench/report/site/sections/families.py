@@ -69,6 +69,8 @@ def _finding(workload: Workload) -> Iterator[Finding]:
     shares = sorted(share for p, h in winners.items() if (share := _share(p, h)))
     reach = " to ".join(dict.fromkeys(f"{share:.0%}" for share in shares[:1] + shares[-1:]))
     ceiling = f" That is {reach} of the copy ceiling." if shares else ""
+    if len({str(field.case.sizes) for field in workload.largest.values()}) > 1:
+        ceiling += " The sizes differ."
     if names == baseline or not any(isinstance(ratio, Ratio) for ratio in ratios.values()):
         rates = listed(f"{formats.rate(result_of(h))} on {p.label}" for p, h in winners.items())
         yield Finding(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 
 from portbench.analysis.platforms import Platform
-from portbench.analysis.statistics import speedup
+from portbench.analysis.statistics import rate_interval, speedup
 from portbench.analysis.summary import grouped
 from portbench.analysis.sweeps import Curve, curves
 from portbench.analysis.workloads import Field
@@ -26,9 +26,13 @@ KERNELS = ("copy", "stride", "laplacian")  # whose sweeps are drawn here
 
 
 def build(evidence: Evidence) -> Iterator[Item]:
-    ceilings = {p: p.memory.ceiling for p in evidence.ranked if p.memory}
+    ceilings = {
+        p: Ratio(p.memory.ceiling, rate_interval(p.memory.ceiling_copy))
+        for p in evidence.ranked
+        if p.memory
+    }
     for kind, found in by_kind(ceilings):
-        text = each_or_range(found, lambda rate: f"{formats.significant(rate)} GB/s")
+        text = each_or_range(found, lambda rate: f"{formats.estimate(rate)} GB/s")
         yield Finding(kind, f"The copy ceiling is {text}.")
 
     sizes = sweeps(evidence, "copy", lambda case: 4 * count(case.sizes, "n", 1), lambda _: None)

@@ -31,7 +31,7 @@ def build(evidence: Evidence) -> Iterator[Item]:
     yield (
         "A variant's efficiency is its speed, once tuned, over that of the best variant on the "
         "same adapter. Pennycook, Sewall and Lee's metric is the harmonic mean of that over a set "
-        "of adapters, and 0 if the variant is unsupported or wrong on one."
+        "of adapters, and 0 if the variant is unsupported on one, or wrong anywhere."
         + " It takes two adapters of one kind, and these files have no such pair."
         * (not shared)
     )

@@ -12,15 +12,15 @@ from portbench.report.site.evidence import Evidence
 
 
 def build(evidence: Evidence) -> Iterator[Item]:
-    recommendations = Advisor(evidence.platforms, evidence.workloads).recommendations()
+    recommendations = Advisor(evidence.workloads).recommendations()
     recommendations.sort(key=lambda r: (r.basis, r.kernel != "transpose", r.kernel))
     yield Data("recommendations", [msgspec.structs.asdict(each) for each in recommendations])
     if not recommendations:
         return
     yield (
         "The configuration with the best harmonic mean of efficiencies, for all of a kernel's "
-        "sizes and then for each. A loss is against the best on that adapter. One that was wrong "
-        "anywhere is left out. The command portbench recommend saves a table for an application."
+        "sizes and then for each. A loss is against the best on that adapter. A shader that was "
+        "wrong anywhere is left out. For an application, portbench recommend saves a table."
     )
     for alike in grouped(recommendations, lambda recommendation: recommendation.basis):
         first = alike[0]

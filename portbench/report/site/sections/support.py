@@ -49,9 +49,9 @@ def build(evidence: Evidence) -> Iterator[Item]:
     yield Figure(
         "support",
         "What ran",
-        "A variant is right if it was verified at least once and never failed. It is unsupported "
-        "if every configuration was skipped, for the reason below. Not run means that these files "
-        "do not say, or that it was too large or too slow to try.",
+        "A variant is right if it was verified at least once and no case failed. It is "
+        "unsupported if every configuration was skipped, for the reason below. Not run means "
+        "that these files do not say, or that it was too large or too slow to try.",
         [Grid("All adapters", "variants that ran and were right", overview, "status")],
         [
             Grid(kernel, "cases", {p.label: cells[p, kernel] for p in platforms}).table()
@@ -83,7 +83,7 @@ def _description(platform: Platform, evidence: Evidence) -> dict[str, str]:
         "vendor": adapter.vendor,
         "subgroups, as measured": platform.lanes
         if subgroups.status == "ok"
-        else f"{subgroups.status}: {adapter.error or subgroups.reason}",
+        else f"{subgroups.status}: {adapter.error or subgroups.reason}".partition(". ")[0],
         "driver": toolchain(adapter),
         "switches": show_params(adapter.driver_switches),
         "timer": adapter.timer or "",

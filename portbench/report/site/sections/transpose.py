@@ -5,7 +5,7 @@ from statistics import geometric_mean
 
 from portbench.analysis.cautions import listed
 from portbench.analysis.platforms import Platform
-from portbench.analysis.statistics import rate
+from portbench.analysis.statistics import rate, speedup
 from portbench.analysis.summary import grouped
 from portbench.analysis.sweeps import KNEE_SHARE, curves, knee
 from portbench.analysis.workloads import Field, Workload
@@ -121,7 +121,14 @@ def build(evidence: Evidence) -> Iterator[Item]:
 
 
 def _winners(workload: Workload) -> Iterator[Finding]:
-    winners = {p: field.fastest_first[0].case.variant for p, field in workload.largest.items()}
+    def leaders(field: Field) -> str:
+        first, *others = sorted(
+            (timed[0] for _, timed in _by_variant(field)), key=rate, reverse=True
+        )
+        tied = [other for other in others if min(speedup(first, other).interval or [0]) <= 1]
+        return listed((history.case.variant for history in [first, *tied]), "or")
+
+    winners = {platform: leaders(field) for platform, field in workload.largest.items()}
     phrases = [
         f"{winners[same[0]]} on {listed(platform.label for platform in same)}"
         for same in grouped(winners, winners.__getitem__)
@@ -232,9 +239,9 @@ def _threads(evidence: Evidence) -> Iterator[Item]:
             options = {"log_y": True, "x_format": formats.compact, "marks": marks}
             charts.append(curve_lines(titled(platform), "threads dispatched", found, **options))
             if at := marks.get(BASELINE):
-                knees[platform] = at
+                knees[platform] = Ratio(at, None)
     for kind, found_knees in by_kind(knees):
-        text = each_or_range(found_knees, "{:,} threads".format)
+        text = each_or_range(found_knees, lambda at: f"{at.value:,} threads")
         yield Finding(kind, f"To reach {KNEE_SHARE:.0%} of its peak, threadgroup takes {text}.")
     yield Figure(
         "transpose-threads",
