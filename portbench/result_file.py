@@ -20,7 +20,7 @@ MAX_LINE = 2**22
 
 _ENDINGS = (".jsonl", ".jsonl.gz")
 # Joining files glues a header to the line before, if that had no line break.
-_BEFORE_HEADER = re.compile(codecs.BOM_UTF8 + rb'|(?=\{"type":"portbench","format")')
+_BEFORE_HEADER = re.compile(codecs.BOM_UTF8 + rb'|\r|(?=\{"type":"portbench","format")')
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ class _Envelope(msgspec.Struct):
     """What the header of every format version has."""
 
     type: str = ""
-    format: int = 0
+    format: object = 0
 
 
 def is_compressed(path: Path) -> bool:
@@ -117,9 +117,10 @@ def _records(path: Path, lines: Iterable[tuple[int, bytes]]) -> Iterator[tuple[i
             fault = str(error)
         envelope = _envelope(text) if record is None or isinstance(record, Header) else _Envelope()
         is_header = envelope is not None and envelope.type == "portbench"
-        if envelope and is_header and envelope.format > FORMAT_VERSION:
+        version = envelope.format if envelope and is_header else 0
+        if isinstance(version, int) and version > FORMAT_VERSION:
             raise UsageError(
-                f"{path}:{number}: format version {envelope.format} is newer than this "
+                f"{path}:{number}: format version {version} is newer than this "
                 f"portbench reads ({FORMAT_VERSION}); upgrade portbench"
             )
         is_cut_header = envelope is None and b'{"type":"portbench"'.startswith(text[:19])
@@ -145,7 +146,7 @@ def _records(path: Path, lines: Iterable[tuple[int, bytes]]) -> Iterator[tuple[i
 def _pieces(lines: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
     for number, line in lines:
         is_joint = codecs.BOM_UTF8 in line or b'"portbench"' in line  # quicker than the pattern
-        for piece in _BEFORE_HEADER.split(line) if is_joint else [line]:
+        for piece in _BEFORE_HEADER.split(line) if is_joint else line.splitlines():
             if text := piece.strip():
                 yield number, text
 

@@ -31,6 +31,7 @@ def results_of(path, text):
     "change",
     [
         lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
         lambda text: "\ufeff" + text,
         lambda text: text.replace("\n", "\n \n"),
         lambda text: text + "\ufeff" + text,
@@ -38,7 +39,7 @@ def results_of(path, text):
         lambda text: text.rstrip() + text,
         lambda text: text[:-40] + text,
     ],
-    ids=["crlf", "bom", "blank lines", "twice", "cut off", "glued", "cut and glued"],
+    ids=["crlf", "cr", "bom", "blank lines", "twice", "cut off", "glued", "cut and glued"],
 )
 def test_files_as_people_save_them(saved, tmp_path, change):
     clean = results_of(tmp_path / "clean", saved)

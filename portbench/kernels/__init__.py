@@ -2,7 +2,6 @@
 
 import importlib
 import pkgutil
-from pathlib import Path
 
 from portbench.declaration import load_declaration
 from portbench.errors import UsageError, unknown
