@@ -77,7 +77,7 @@ def test_the_page_in_a_browser(shipped, width):
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         scales = page.evaluate("[...document.images].map(i => i.width / i.naturalWidth)")
         assert len(scales) > 50 and all(0.6 < scale < 1.1 for scale in scales)
-        assert "threadgroup on NVIDIA H100" in page.locator("li").first.inner_text()
+        assert "threadgroup on NVIDIA H100" in page.locator("details li").first.inner_text()
 
 
 def test_findings_follow_the_data(tmp_path):
