@@ -90,6 +90,10 @@ def test_a_partial_study_is_reported_as_such(killed, tmp_path):
     assert any("partial" in caution for caution in summary["cautions"])
     markdown = (tmp_path / "site/README.md").read_text(encoding="utf-8")
     assert "| not run | not run |" in markdown
+    assert (
+        "Caution: The study is partial"
+        in cli("report", tmp_path, "--out", tmp_path / "site").stdout
+    )
 
 
 def test_a_users_kernel_joins_the_study_and_the_report(tmp_path):

@@ -77,7 +77,7 @@ class _Block:
 
 class Report(NamedTuple):
     summary: dict[str, Any]
-    digest: str  # the findings that the page opens with
+    digest: str  # the findings and cautions that the page opens with
 
 
 def write_report(ledger: Ledger, out: Path) -> Report:
@@ -121,7 +121,7 @@ def _build(evidence: Evidence) -> tuple[Report, dict[str, bytes]]:
     files["summary.json"] = msgspec.json.format(msgspec.json.encode(summary), indent=1) + b"\n"
     title, topics = by_kind[0]
     lines = [f"- {text}" for texts in topics.values() for text in texts]
-    digest = "\n".join([*alerts, f"{title}:", *lines])
+    digest = "\n".join([*alerts, f"{title}:", *lines, *(f"Caution: {w}" for w in warnings)])
     return Report(summary, formats.printable(digest)), files
 
 
