@@ -256,6 +256,12 @@ def test_odd_values_and_missing_cases_still_give_a_report(tmp_path, seed, monkey
     assert built(tmp_path)[0]["findings"]
 
 
+def test_a_report_of_verdicts_alone(tmp_path):
+    write(tmp_path / "a.jsonl", adapter("A"), case("v", "ok", purpose="verify"))
+    summary, markdown = built(tmp_path)
+    assert "| A | 1 right |" in markdown and summary["best"] == summary["recommendations"] == []
+
+
 def test_files_with_no_results(tmp_path):
     (tmp_path / "empty.jsonl").touch()
     for command in (["report", "--out", tmp_path / "site"], ["recommend"], ["export"]):

@@ -32,6 +32,7 @@ from portbench.version import VERSION
 
 SUMMARY_VERSION = 1
 
+_SUMMARY_LISTS = ("adapters", "best", "portability", "recommendations")
 _MOST_PANELS, _PANELS_OF_MANY = 9, 6  # of one figure
 _MOST_OPEN_ROWS = 32
 _FINDINGS_TITLES = {
@@ -94,7 +95,7 @@ def _build(evidence: Evidence) -> tuple[Report, dict[str, bytes]]:
     looks = styles(support.variants_of(evidence.platforms).values())
     timed = {workload.kernel for workload in evidence.workloads}
     by_topic: dict[str, list[Finding]] = defaultdict(list)
-    data: dict[str, list[object]] = defaultdict(list)
+    data: dict[str, list[object]] = {key: [] for key in _SUMMARY_LISTS}
     sections = []
     files: dict[str, bytes] = {}
     for title, build, topic, kernels in _SECTIONS:
