@@ -28,9 +28,9 @@ def shader_tool(relative):
 
 @contextlib.contextmanager
 def chromium(*arguments):
+    path = program("chromium", "chromium-browser", "google-chrome")
     from playwright.sync_api import sync_playwright
 
-    path = program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=[*_QUIET, *arguments])
         with contextlib.closing(browser):
