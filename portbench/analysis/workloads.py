@@ -11,7 +11,7 @@ from portbench.analysis.platforms import RANKED_PURPOSES, Kind, Platform, has_ou
 from portbench.analysis.statistics import median_seconds
 from portbench.analysis.summary import FEWEST_CHECKS_FIRST, grouped
 from portbench.job import Checks
-from portbench.records import Case, History, Value, show_params
+from portbench.records import FAILURES, Case, History, Value, show_params
 
 
 class Configuration(NamedTuple):
@@ -72,7 +72,7 @@ def _matching(
 def absence(histories: Sequence[History]) -> str:
     """A word for cases of which none has a time."""
     statuses = {history.status for history in histories}
-    for failure in ("wrong", "error", "crashed", "timeout"):
+    for failure in FAILURES:
         if failure in statuses:
             return failure
     is_unsupported = statuses == {"skipped"} and all(map(has_outcome, histories))

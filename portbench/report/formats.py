@@ -1,6 +1,7 @@
 """How numbers, parameters and tables are written."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from tabulate import tabulate
@@ -27,6 +28,10 @@ def table(rows: Iterable[Mapping[str, object]], left: Sequence[str] = ()) -> str
         disable_numparse=True,
         colalign=["left" if name in left else "right" for name in names],
     )
+
+
+def tally(statuses: Iterable[str]) -> str:
+    return ", ".join(f"{count} {status}" for status, count in Counter(statuses).items())
 
 
 def backend(result: Result) -> str:

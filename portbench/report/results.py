@@ -166,6 +166,5 @@ def _footnotes(results: Sequence[Result], kernel: Kernel, show_all: bool) -> Ite
         yield _CHECKS_NOTE
     if any(result.timer == "wall" for result in results):
         yield "Some times are by the wall clock: GPU timestamps were missing or disagreed with it."
-    counts = Counter(result.status for result in results)
-    tally = ", ".join(f"{count} {status}" for status, count in counts.items())
+    tally = formats.tally(result.status for result in results)
     yield f"Cases: {tally or 'none'}." + ("" if show_all else " --all shows each one.")

@@ -1,6 +1,5 @@
 """What `study` prints when it ends."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,7 +13,7 @@ def render(results: Sequence[Result], path: Path, interrupted: bool) -> str:
     blocks = []
     for on_adapter in grouped(results, lambda result: result.adapter_id):
         rows = [
-            {"kernel": cases[0].kernel, "cases": _tally(cases)}
+            {"kernel": cases[0].kernel, "cases": formats.tally(sorted(r.status for r in cases))}
             for cases in grouped(on_adapter, lambda result: result.kernel)
         ]
         heading = f"{on_adapter[0].adapter} ({formats.backend(on_adapter[0])})"
@@ -25,8 +24,3 @@ def render(results: Sequence[Result], path: Path, interrupted: bool) -> str:
     elif results:
         blocks.append(f"Saved in {path}. Give it to `portbench report` or `portbench recommend`.")
     return formats.printable("\n\n".join(blocks))
-
-
-def _tally(results: Sequence[Result]) -> str:
-    counts = Counter(result.status for result in results)
-    return ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))

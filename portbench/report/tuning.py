@@ -1,6 +1,5 @@
 """What `tune` prints."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from portbench.analysis.summary import grouped
@@ -36,8 +35,7 @@ def _lines(rivals: Sequence[Result], show_all: bool) -> Iterator[str]:
     shown = rivals if show_all else finalists or rivals[:1]
     yield table(shown, [result.gain for result in shown], "default")
     yield from reasons(rivals, shown, show_all)
-    counts = Counter(result.status for result in rivals)
-    yield "\nCandidates: " + ", ".join(f"{count} {status}" for status, count in counts.items())
+    yield "\nCandidates: " + formats.tally(result.status for result in rivals)
     if winner := next((result for result in finalists if result.winner), None):
         yield f"Winner: {_flags(winner)}"
         yield f"Gain over the default: {formats.ratio(winner.gain) or 'no default was measured'}"

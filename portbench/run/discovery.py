@@ -210,7 +210,7 @@ class Machine:
             listed = self._list(target.driver.with_environment(switch.environment), adapter.backend)
             if adapter.ordinal >= len(listed):
                 raise UnavailableError(f"{adapter.label} is not listed at --subgroup-size {size}")
-            target = _within(listed[adapter.ordinal], switch.limits)
+            target = limited(listed[adapter.ordinal], switch.limits)
         asked = msgspec.structs.replace(target.adapter, asked_subgroup_size=size)
         return Target(asked, target.driver)
 
@@ -220,18 +220,14 @@ class Machine:
 
 def choose_targets(options: Options) -> list[Target]:
     targets = Machine(options).choose(options.adapters)
-    return [limited(target, options) for target in targets]
-
-
-def limited(target: Target, options: Options) -> Target:
-    return _within(target, options.limits)
+    return [limited(target, options.limits) for target in targets]
 
 
 def _distinct(targets: Iterable[Target]) -> list[Target]:
     return list({target.adapter.key: target for target in targets}.values())
 
 
-def _within(target: Target, most: Mapping[str, int]) -> Target:
+def limited(target: Target, most: Mapping[str, int]) -> Target:
     limits = {
         name: min(value, most.get(name, value)) for name, value in target.adapter.limits.items()
     }

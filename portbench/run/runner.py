@@ -26,7 +26,7 @@ def benches(
         refuse_misshapen(selection)
     with Machine(options) as machine:
         listed = machine.choose(options.adapters)
-        targets = [limited(target, options) for target in listed]
+        targets = [limited(target, options.limits) for target in listed]
         if selection:
             refuse_oversized(selection, [target.adapter for target in targets], options)
         started = machine.take_worker(listed[0])
