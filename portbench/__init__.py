@@ -9,8 +9,8 @@ from portbench.api import (
     verify_kernel,
 )
 from portbench.errors import PortbenchError, UnavailableError, UsageError, require
-from portbench.job import Copy, Input, Output, Scratch
-from portbench.kernel import (
+from portbench.model.job import Copy, Input, Output, Scratch
+from portbench.model.kernel import (
     Dispatch,
     Expected,
     Given,
@@ -23,9 +23,9 @@ from portbench.kernel import (
     ceil_div,
     fold,
 )
-from portbench.records import Work
-from portbench.result import Result
-from portbench.version import VERSION as __version__
+from portbench.model.values import Work
+from portbench.model.version import VERSION as __version__
+from portbench.results.row import Result
 
 __all__ = [
     "Copy",

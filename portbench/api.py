@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import msgspec
 
-from portbench.kernel import Kernel
-from portbench.records import FAILURES
-from portbench.result import Result
+from portbench.model.kernel import Kernel
+from portbench.results.records import FAILURES
+from portbench.results.row import Result
 
 if TYPE_CHECKING:
     import pandas
 
-    from portbench.run.journal import Journal
-    from portbench.run.selection import Options, Selection
+    from portbench.model.options import Options
+    from portbench.plan.selection import Selection
+    from portbench.results.recorder import Recorder
 
 PathLike = str | os.PathLike[str]
 
@@ -48,12 +49,12 @@ def run_kernel(
 ) -> list[Result]:
     """Verifies and times a kernel: a built-in name, the path of a declaration, or a Kernel."""
     from portbench.analysis.summary import summarize
-    from portbench.run.runner import run_selection
+    from portbench.commands.run import run_selection
 
-    selection, options, journal = _prepare(kernel, settings, ceiling)
+    selection, options, recorder = _prepare(kernel, settings, ceiling)
     selection = selection.tuned_by(None if tuned is None else Path(tuned))
-    run_selection(selection, options.with_starts(starts, saved="out" in settings), journal)
-    return summarize(journal.histories, peak_bandwidth)
+    run_selection(selection, options.with_starts(starts, saved="out" in settings), recorder)
+    return summarize(recorder.measurements, peak_bandwidth)
 
 
 def tune_kernel(
@@ -61,12 +62,12 @@ def tune_kernel(
 ) -> list[Result]:
     """Searches the whole space for `budget` seconds. Each size's results come fastest first."""
     from portbench.analysis.summary import summarize
-    from portbench.report.tuning import ranked
-    from portbench.run.tune import tune_selection
+    from portbench.cli.tables.search import ranked
+    from portbench.commands.tune import tune_selection
 
-    selection, options, journal = _prepare(kernel, settings)
-    tune_selection(selection, options, journal, budget)
-    return ranked(summarize(journal.histories))
+    selection, options, recorder = _prepare(kernel, settings)
+    tune_selection(selection, options, recorder, budget)
+    return ranked(summarize(recorder.measurements))
 
 
 def verify_kernel(
@@ -78,13 +79,13 @@ def verify_kernel(
 ) -> list[Result]:
     """Checks a kernel at awkward sizes, on adapters and on emulated subgroups of 4 to 128 lanes."""
     from portbench.analysis.summary import summarize
-    from portbench.run.verify import verify_selection
+    from portbench.commands.verify import verify_selection
 
-    selection, options, journal = _prepare(kernel, settings)
+    selection, options, recorder = _prepare(kernel, settings)
     verify_selection(
-        selection, options, journal, emulate_only=emulate_only, linear_lanes=linear_lanes
+        selection, options, recorder, emulate_only=emulate_only, linear_lanes=linear_lanes
     )
-    return summarize(journal.histories)
+    return summarize(recorder.measurements)
 
 
 def assert_portable(
@@ -95,7 +96,7 @@ def assert_portable(
     **settings: Unpack[Settings],
 ) -> None:
     """Fails unless nothing is wrong and every variant was shown right at every subgroup size."""
-    from portbench.report.verification import render
+    from portbench.cli.tables.verification import render
 
     __tracebackhide__ = True  # pytest then shows the caller's line
     results = verify_kernel(
@@ -108,10 +109,10 @@ def assert_portable(
 
 
 def load_results(*paths: PathLike) -> list[Result]:
-    from portbench import result_file
     from portbench.analysis.summary import summarize
+    from portbench.results import result_file
 
-    return summarize(result_file.read(map(Path, paths)).histories.values())
+    return summarize(result_file.read(map(Path, paths)).measurements.values())
 
 
 def to_dataframe(results: Iterable[Result]) -> "pandas.DataFrame":
@@ -130,10 +131,11 @@ def _listed(given: Any) -> list[Any]:
 
 def _prepare(
     kernel: Kernel | PathLike, settings: Settings, ceiling: bool = True
-) -> tuple["Selection", "Options", "Journal"]:
+) -> tuple["Selection", "Options", "Recorder"]:
     from portbench.kernels import find_kernel
-    from portbench.run.journal import Journal
-    from portbench.run.selection import Options, select
+    from portbench.model.options import Options
+    from portbench.plan.selection import select
+    from portbench.results.recorder import Recorder
 
     for name in settings.keys() - Settings.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {name!r}")
@@ -153,4 +155,4 @@ def _prepare(
         ceiling=ceiling,
     ).with_checks(_listed(settings.get("checks", ())))
     out = Path(settings["out"]) if "out" in settings else None
-    return selection, options, Journal(out, settings.get("resume", False), options.quick)
+    return selection, options, Recorder(out, settings.get("resume", False), options.quick)

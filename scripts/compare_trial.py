@@ -12,9 +12,9 @@ from collections import Counter
 from pathlib import Path
 from statistics import median
 
-from portbench import result_file
 from portbench.analysis.compare import REGRESSIONS, Comparison, compare
-from portbench.ledger import Ledger
+from portbench.results import result_file
+from portbench.results.result_set import ResultSet
 
 THRESHOLD = 0.02
 MOST_FALSE_ALARMS = 1 / 20
@@ -34,7 +34,7 @@ def portbench(*arguments: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def measure(shader: Path, out: Path, options: list[str]) -> Ledger:
+def measure(shader: Path, out: Path, options: list[str]) -> ResultSet:
     rivals = ["--variant", str(shader), "--variant", "threadgroup,shuffle,register"]
     portbench("run", "transpose", *rivals, "--no-ceiling", "--out", out, *options)
     return result_file.read([out])

@@ -15,23 +15,35 @@ from pathlib import Path
 import msgspec
 
 from portbench import PortbenchError, UnavailableError, Work
-from portbench.adapter import Adapter
 from portbench.analysis.bandwidth import bandwidth
-from portbench.analysis.statistics import median_seconds, time_ratio
+from portbench.analysis.statistics import time_ratio
 from portbench.analysis.summary import result_of, summarize
+from portbench.cli.tables import timings
+from portbench.devices.discovery import choose_targets
 from portbench.errors import unknown
 from portbench.kernels import builtin
-from portbench.records import FAILURES, Case, History, show_params
-from portbench.report import formats, results
-from portbench.result import Ratio
-from portbench.run.bench import Bench
-from portbench.run.ceiling import measure_ceiling
-from portbench.run.discovery import choose_targets
-from portbench.run.journal import Journal
-from portbench.run.plan import plan_candidates, plan_problems
-from portbench.run.problem import Problem
-from portbench.run.race import Entrant, Pace, close, enter, no_progress, precompile, race
-from portbench.run.selection import Options, select
+from portbench.measure.ceiling import measure_ceiling
+from portbench.measure.rounds import (
+    Pace,
+    TimedCase,
+    close,
+    enter,
+    no_progress,
+    precompile,
+    run_rounds,
+)
+from portbench.measure.runner import Runner
+from portbench.model.adapter import Adapter
+from portbench.model.options import Options
+from portbench.model.values import show_params
+from portbench.plan.cases import plan_candidates, plan_problems
+from portbench.plan.problem import Problem
+from portbench.plan.selection import select
+from portbench.report import formats
+from portbench.results.estimates import median_seconds
+from portbench.results.recorder import Recorder
+from portbench.results.records import FAILURES, Case, Measurement
+from portbench.results.row import Ratio
 
 try:
     from cuda_peers import memory, stencils, transpose
@@ -45,10 +57,10 @@ _CEILING = Problem(builtin("copy"), {"n": 2**28}, 2**30)
 PACE = Pace(sample_seconds=0.003, samples=2, max_rounds=12, seconds_per_case=0.05)
 
 
-def peer_entrants(
-    benchmark: Benchmark, problem: SharedProblem, cuda: Adapter, journal: Journal
-) -> Iterator[Entrant]:
-    def entered(variant: str, tuning: dict[str, int], work: Work) -> History:
+def peer_timed_cases(
+    benchmark: Benchmark, problem: SharedProblem, cuda: Adapter, recorder: Recorder
+) -> Iterator[TimedCase]:
+    def entered(variant: str, tuning: dict[str, int], work: Work) -> Measurement:
         case = Case(
             adapter=cuda.key,
             kernel=benchmark.kernel,
@@ -59,36 +71,36 @@ def peer_entrants(
             work=work,
             footprint=problem.footprint,
         )
-        return journal.enter(msgspec.structs.replace(case, id=case.identity()))
+        return recorder.enter(msgspec.structs.replace(case, id=case.identity()))
 
     work = problem.work
     for peer in benchmark.peers:
         rival = problem.cuda.contender(peer, problem.params(**peer.tuning))
-        yield Entrant(entered(peer.name, dict(peer.tuning), work), rival.trial, rival.measure)
+        yield TimedCase(entered(peer.name, dict(peer.tuning), work), rival.trial, rival.measure)
     if any(target.peer == "memcpy" for target in benchmark.targets):
         copy = memcpy_contender(work.amount // 8)
-        yield Entrant(entered("memcpy", {}, work), copy.trial, copy.measure)
+        yield TimedCase(entered("memcpy", {}, work), copy.trial, copy.measure)
 
 
-def race_benchmark(benchmark: Benchmark, bench: Bench, journal: Journal) -> list[History]:
+def race_benchmark(benchmark: Benchmark, runner: Runner, recorder: Recorder) -> list[Measurement]:
     options = Options(timeout=60)
     sizes = {name: [value] for name, value in benchmark.sizes.items()}
     selection = select(builtin(benchmark.kernel), params=sizes)
-    (planned,) = plan_problems(selection, bench.adapter, options)
+    (planned,) = plan_problems(selection, runner.adapter, options)
     problem = SharedProblem(
         planned.kernel, planned.sizes, planned.max_binding_bytes, cuda=CudaBench(planned)
     )
-    candidates = plan_candidates(selection, problem, bench.adapter)
-    entrants = enter(candidates, bench, problem, options, journal)
-    entrants += peer_entrants(benchmark, problem, cuda_adapter(), journal)
-    precompile(entrants, bench, options)
-    race(entrants, journal, PACE)
-    close(entrants, journal)
-    bench.unload()  # or its buffers would still be there while the next benchmark's are made
-    return [entrant.history for entrant in entrants]
+    candidates = plan_candidates(selection, problem, runner.adapter)
+    timed_cases = enter(candidates, runner, problem, options, recorder)
+    timed_cases += peer_timed_cases(benchmark, problem, cuda_adapter(), recorder)
+    precompile(timed_cases, runner, options)
+    run_rounds(timed_cases, recorder, PACE)
+    close(timed_cases, recorder)
+    runner.unload()  # or its buffers would still be there while the next benchmark's are made
+    return [timed_case.measurement for timed_case in timed_cases]
 
 
-def rate_ratio(ours: History, peer: History) -> Ratio:
+def rate_ratio(ours: Measurement, peer: Measurement) -> Ratio:
     if peer.adapter.backend == "cuda":
         return time_ratio(peer, ours)
     amounts = ours.case.work.amount / peer.case.work.amount
@@ -96,22 +108,22 @@ def rate_ratio(ours: History, peer: History) -> Ratio:
 
 
 def verdicts(
-    benchmark: Benchmark, histories: Sequence[History], ceiling: History
+    benchmark: Benchmark, measurements: Sequence[Measurement], ceiling: Measurement
 ) -> Iterator[dict[str, str]]:
-    def fastest(on_cuda: bool, variant: str | None) -> History | None:
+    def fastest(on_cuda: bool, variant: str | None) -> Measurement | None:
         rivals = [
-            history
-            for history in histories
-            if history.timed
-            and (history.adapter.backend == "cuda") == on_cuda
-            and variant in (None, history.case.variant)
+            measurement
+            for measurement in measurements
+            if measurement.timed
+            and (measurement.adapter.backend == "cuda") == on_cuda
+            and variant in (None, measurement.case.variant)
         ]
         return min(rivals, key=median_seconds, default=None)
 
-    def show(history: History | None) -> str:
-        if history is None:
+    def show(measurement: Measurement | None) -> str:
+        if measurement is None:
             return "no result"
-        return f"{history.case.variant} {formats.rate(result_of(history))}"
+        return f"{measurement.case.variant} {formats.rate(result_of(measurement))}"
 
     for target in benchmark.targets:
         ours = fastest(False, target.variant)
@@ -132,25 +144,27 @@ def run_benchmarks(kernels: Sequence[str], out: Path | None) -> bool:
     known = list(dict.fromkeys(benchmark.kernel for benchmark in BENCHMARKS))
     for name in set(kernels) - set(known):
         raise unknown("kernel", name, known)
-    journal, cuda = Journal(out), cuda_adapter()
+    recorder, cuda = Recorder(out), cuda_adapter()
     targets = choose_targets(Options(adapters=["vulkan"], download=False))
     same_card = [target for target in targets if target.adapter.name == cuda.name]
     if not same_card:
         raise UnavailableError(f"Vulkan does not list {cuda.name}, the card that CUDA uses")
     raced = []
-    with Bench(same_card[0]) as bench:
-        journal.enter_adapter(bench.adapter)
-        journal.enter_adapter(cuda)
+    with Runner(same_card[0]) as runner:
+        recorder.enter_adapter(runner.adapter)
+        recorder.enter_adapter(cuda)
         for benchmark in (each for each in BENCHMARKS if each.kernel in (kernels or known)):
-            histories = race_benchmark(benchmark, bench, journal)
-            print(results.render(summarize(histories), builtin(benchmark.kernel)), end="\n\n")
-            raced.append((benchmark, histories))
-        measure_ceiling([_CEILING], bench, Options(), journal, no_progress)
-    memory_figures = bandwidth(h for h in journal.histories if h.case.adapter == bench.adapter.key)
+            measurements = race_benchmark(benchmark, runner, recorder)
+            print(timings.render(summarize(measurements), builtin(benchmark.kernel)), end="\n\n")
+            raced.append((benchmark, measurements))
+        measure_ceiling([_CEILING], runner, Options(), recorder, no_progress)
+    memory_figures = bandwidth(
+        m for m in recorder.measurements if m.case.adapter == runner.adapter.key
+    )
     assert memory_figures is not None
     rows = [row for each in raced for row in verdicts(*each, memory_figures.ceiling_copy)]
     print(formats.table(rows, left=("kernel", "WGSL", "against", "verdict")))
-    all_right = not any(history.status in FAILURES for history in journal.histories)
+    all_right = not any(measurement.status in FAILURES for measurement in recorder.measurements)
     return all_right and all(row["verdict"] != "MISSED" for row in rows)
 
 

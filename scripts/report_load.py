@@ -13,9 +13,9 @@ import msgspec
 import psutil
 from msgspec.structs import replace
 
-from portbench import result_file
-from portbench.ledger import Ledger
-from portbench.records import AdapterRecord, Record
+from portbench.results import result_file
+from portbench.results.records import AdapterRecord, Record
+from portbench.results.result_set import ResultSet
 
 MOST_SECONDS, MOST_BYTES = 60, 2e9
 
@@ -23,22 +23,22 @@ _VENDORS = ("Alpha", "Beta", "Gamma", "Delta")
 _BACKENDS = ("vulkan", "dx12", "metal")
 
 
-def made_up(study: Ledger, number: int) -> Iterator[Record]:
+def made_up(study: ResultSet, number: int) -> Iterator[Record]:
     """The study as an adapter that does not exist, with each variant's times scaled."""
     yield replace(study.headers[study.run], run=f"copy{number}")
-    for history in study.histories.values():
+    for measurement in study.measurements.values():
         vendor = _VENDORS[number // 2 % len(_VENDORS)]
         adapter = replace(
-            history.adapter,
+            measurement.adapter,
             name=f"{vendor} Made-up GPU {number // 2}",
             vendor=vendor,
             backend=_BACKENDS[number % len(_BACKENDS)],
         )
-        factor = random.Random(f"{number} {history.case.variant}").uniform(1, 2)
-        yield from (AdapterRecord(history.case.adapter, adapter), history.case)
-        for record in history.rounds.values():
+        factor = random.Random(f"{number} {measurement.case.variant}").uniform(1, 2)
+        yield from (AdapterRecord(measurement.case.adapter, adapter), measurement.case)
+        for record in measurement.rounds.values():
             yield replace(record, samples=tuple(factor * seconds for seconds in record.samples))
-        yield from filter(None, [history.verdict])
+        yield from filter(None, [measurement.verdict])
 
 
 def main() -> int:

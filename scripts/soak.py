@@ -12,8 +12,9 @@ from statistics import median
 
 import psutil
 
-from portbench import result_file
-from portbench.analysis.statistics import MIN_ROUNDS, MIN_STARTS
+from portbench.model.options import MIN_STARTS
+from portbench.results import result_file
+from portbench.results.estimates import MIN_ROUNDS
 
 MOST_GROWTH = 1.05
 
@@ -41,11 +42,13 @@ def many_cases(cases: int, out: Path, options: list[str]) -> bool:
             out.stat()
             memory.append(max(worker.memory_info().rss for worker in run.children()))
         time.sleep(0.2)
-    histories = result_file.read([out]).histories.values()
-    workers = {record.worker for history in histories for record in history.rounds.values()}
+    measurements = result_file.read([out]).measurements.values()
+    workers = {
+        record.worker for measurement in measurements for record in measurement.rounds.values()
+    }
     tenth = len(memory) // 10 or 1
     early, late = median(memory[tenth : 2 * tenth]), median(memory[-tenth:])
-    timed = sum(history.timed for history in histories)
+    timed = sum(measurement.timed for measurement in measurements)
     print(
         f"{timed} cases in {len(workers)} worker: its memory went from {early / 1e6:.0f} MB "
         f"to {late / 1e6:.0f} MB"
@@ -97,8 +100,8 @@ def kills(count: int, out: Path, options: list[str], seed: int) -> bool:
         kept = now
     if code := start(*command).wait():
         faults.append(f"the last run ended with exit code {code}")
-    cases = [h for h in result_file.read([out]).histories.values() if h.case.purpose == "run"]
-    whole = sum(h.timed and len(h.rounds) >= MIN_ROUNDS and h.starts >= MIN_STARTS for h in cases)
+    cases = [m for m in result_file.read([out]).measurements.values() if m.case.purpose == "run"]
+    whole = sum(m.timed and len(m.rounds) >= MIN_ROUNDS and m.starts >= MIN_STARTS for m in cases)
     print(
         f"{count} kills: {whole} of {count * 25} cases are whole;", "; ".join(faults) or "no fault"
     )

@@ -6,12 +6,13 @@ import msgspec
 import pytest
 
 from portbench import UnavailableError, kernels, wgsl
-from portbench.adapter import WEBGPU_DEFAULT_LIMITS
-from portbench.run.plan import plan_problems
-from portbench.run.problem import Problem
-from portbench.run.selection import Options, select
-from portbench.run.source import suitable_job
-from portbench.run.verify import emulated_adapter
+from portbench.commands.source import suitable_job
+from portbench.commands.verify import emulated_adapter
+from portbench.model.adapter import WEBGPU_DEFAULT_LIMITS
+from portbench.model.options import Options
+from portbench.plan.cases import plan_problems
+from portbench.plan.problem import Problem
+from portbench.plan.selection import select
 
 VARIANTS = [
     pytest.param(kernel, variant, id=f"{kernel.name}/{variant.name}")

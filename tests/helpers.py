@@ -7,11 +7,12 @@ import time
 import psutil
 import pytest
 
-from portbench import Variant, protocol
-from portbench.protocol import Outcome
-from portbench.run.plan import plan_candidate
-from portbench.run.problem import Problem
-from portbench.run.selection import Options
+from portbench import Variant
+from portbench.devices.wgpu import protocol
+from portbench.devices.wgpu.protocol import Outcome
+from portbench.model.options import Options
+from portbench.plan.cases import plan_candidate
+from portbench.plan.problem import Problem
 
 COMMAND = [sys.executable, "-m", "portbench"]
 SOFTWARE = ["--adapter", "software:8"]
@@ -47,7 +48,7 @@ def worker_of(process):
     (worker,) = (
         child
         for child in process.children(recursive=True)
-        if "portbench.gpu" in child.cmdline() and not child.children()
+        if "portbench.devices.wgpu" in child.cmdline() and not child.children()
     )
     return worker
 
@@ -78,29 +79,29 @@ def edited(variant, folder, old, new):
     return Variant(variant.name, path, variant.launch, variant.tuning, template=variant.template)
 
 
-def problem_on(bench, kernel, **sizes):
-    return Problem(kernel, sizes, bench.adapter.max_binding_bytes)
+def problem_on(runner, kernel, **sizes):
+    return Problem(kernel, sizes, runner.adapter.max_binding_bytes)
 
 
-def check(bench, problem, variant, checks="all", **tuning):
+def check(runner, problem, variant, checks="all", **tuning):
     """Verifies one configuration on a real driver."""
-    candidate = plan_candidate(problem, variant, tuning, bench.adapter, checks)
+    candidate = plan_candidate(problem, variant, tuning, runner.adapter, checks)
     if candidate.job is None:
         return Outcome(status="skipped", reason=candidate.skip_reason)
-    return bench.run(problem, protocol.Trial(candidate.job, None), 120)
+    return runner.run(problem, protocol.Trial(candidate.job, None), 120)
 
 
 def in_worker(script):
     """Runs a script in a process with lavapipe open as `device`, and returns what it prints."""
-    from portbench.run import lavapipe
-    from portbench.run.discovery import Machine
+    from portbench.devices.discovery import Machine
+    from portbench.devices.drivers import lavapipe
 
     driver = lavapipe.installed() or Machine(Options()).software(8).driver
     preamble = (
         f"import ctypes\nctypes.CDLL({str(driver.loader or 'libvulkan.so.1')!r})\n"
-        "from portbench.gpu import native\n"
-        "from portbench.gpu.adapters import enumerate_adapters\n"
-        "from portbench.gpu.device import Device\n"
+        "from portbench.devices.wgpu import native\n"
+        "from portbench.devices.wgpu.adapters import enumerate_adapters\n"
+        "from portbench.devices.wgpu.device import Device\n"
         "native.shortcut_type_lookups()\n"
         "handle = next(h for a, h in enumerate_adapters('vulkan') if a.software)\n"
         "device = Device(handle, {}, True)\n"

@@ -2,9 +2,10 @@
 
 import msgspec
 
-from portbench import result_file
-from portbench.adapter import Adapter, Subgroups
-from portbench.records import AdapterRecord, Case, Header, Round, Verdict, Work
+from portbench.model.adapter import Adapter, Subgroups
+from portbench.model.values import Work
+from portbench.results import result_file
+from portbench.results.records import AdapterRecord, Case, Header, Round, Verdict
 
 
 def adapter(name, vendor="Acme", backend="vulkan", lanes=32, software=False, **fields):
@@ -57,5 +58,5 @@ def write(path, on, *cases, started="2026-01-01"):
     return path
 
 
-def ledger(path, on, *cases):
+def result_set(path, on, *cases):
     return result_file.read([write(path, on, *cases)])

@@ -12,5 +12,5 @@ def test_links_in_the_docs_lead_somewhere():
             assert path.exists(), (page, target)
             if anchor:
                 headings = re.findall(r"(?m)^#+ (.*)", path.read_text(encoding="utf-8"))
-                slugs = [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+                slugs = [re.sub(r"[^\w -]", "", m).lower().replace(" ", "-") for m in headings]
                 assert anchor in slugs, (page, target)

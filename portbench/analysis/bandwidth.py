@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from portbench.analysis.statistics import median_seconds
-from portbench.records import History
+from portbench.results.estimates import median_seconds
+from portbench.results.records import Measurement
 
 # A copy counts as cached when it beats the largest one by this factor, launch overhead aside.
 _PLATEAU = 1.2
@@ -15,24 +15,28 @@ _TINY_COPY_BYTES = 2**16
 @dataclass(frozen=True)
 class Bandwidth:
     ceiling: float  # GB/s
-    ceiling_copy: History
+    ceiling_copy: Measurement
     launch_seconds: float | None  # None without a sweep
     cache_bytes: int | None  # the largest copy, source and target, that ran from the cache
 
 
-def bandwidth(histories: Iterable[History]) -> Bandwidth | None:
-    """Takes the histories of one adapter. Copies that a user sized say nothing on their own."""
-    histories = list(histories)
-    if not any(history.case.purpose == "ceiling" for history in histories):
+def bandwidth(measurements: Iterable[Measurement]) -> Bandwidth | None:
+    """Takes the measurements of one adapter. Copies that a user sized say nothing on their own."""
+    measurements = list(measurements)
+    if not any(measurement.case.purpose == "ceiling" for measurement in measurements):
         return None
-    fastest: dict[int, History] = {}
-    for history in histories:
-        if history.timed and history.case.kernel == "copy" and history.case.checks == "all":
-            rival = fastest.setdefault(history.case.work.amount, history)
-            fastest[history.case.work.amount] = min(rival, history, key=median_seconds)
+    fastest: dict[int, Measurement] = {}
+    for measurement in measurements:
+        if (
+            measurement.timed
+            and measurement.case.kernel == "copy"
+            and measurement.case.checks == "all"
+        ):
+            rival = fastest.setdefault(measurement.case.work.amount, measurement)
+            fastest[measurement.case.work.amount] = min(rival, measurement, key=median_seconds)
     if not fastest:
         return None
-    seconds = {nbytes: median_seconds(history) for nbytes, history in fastest.items()}
+    seconds = {nbytes: median_seconds(measurement) for nbytes, measurement in fastest.items()}
     # Smaller copies may run from the cache, which is no ceiling for anything.
     large = [nbytes for nbytes in seconds if 2 * nbytes > max(seconds)]
     top = max(large, key=lambda nbytes: nbytes / seconds[nbytes])

@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from portbench.analysis.platforms import RANKED_PURPOSES, Platform, has_outcome
 from portbench.analysis.summary import grouped
 from portbench.analysis.workloads import Workload
-from portbench.ledger import Ledger
-from portbench.records import FAILURES, History
+from portbench.results.records import FAILURES, Measurement
+from portbench.results.result_set import ResultSet
 
 _MOST_NAMED = 4
 
@@ -21,19 +21,23 @@ def listed(names: Iterable[str], joint: str = "and") -> str:
 
 
 def cautions(
-    ledger: Ledger, platforms: Sequence[Platform], workloads: Sequence[Workload]
+    result_set: ResultSet, platforms: Sequence[Platform], workloads: Sequence[Workload]
 ) -> Iterator[str]:
-    def any_case(test: Callable[[History], bool]) -> Callable[[Platform], bool]:
-        return lambda platform: any(map(test, platform.histories))
+    def any_case(test: Callable[[Measurement], bool]) -> Callable[[Platform], bool]:
+        return lambda platform: any(map(test, platform.measurements))
 
     tests: dict[str, Callable[[Platform], bool]] = {
         "The study is partial on {}: some cases were not run, or not finished.": any_case(
-            lambda history: history.verdict is None
+            lambda measurement: measurement.verdict is None
         ),
         "Figures for {} come from --quick, whose sizes may fit the cache and may not fill the "
-        "GPU.": any_case(lambda history: history.timed and ledger.headers[history.run].quick),
+        "GPU.": any_case(
+            lambda measurement: measurement.timed and result_set.headers[measurement.run].quick
+        ),
         "Some times on {} are by the wall clock, and include the cost of a submit.": any_case(
-            lambda history: any(record.timer == "wall" for record in history.rounds.values())
+            lambda measurement: any(
+                record.timer == "wall" for record in measurement.rounds.values()
+            )
         ),
         "Cases on {} were measured more than once. The latest run and the latest shader count.": (
             lambda platform: platform.superseded > 0
@@ -63,8 +67,8 @@ def cautions(
 
 
 def _left_out(platforms: Sequence[Platform], workloads: Sequence[Workload]) -> Iterator[str]:
-    failed = [(p, h) for p in platforms for h in p.histories if h.status in FAILURES]
-    if wrong := [(p, h.case) for p, h in failed if h.status == "wrong"]:
+    failed = [(p, m) for p in platforms for m in p.measurements if m.status in FAILURES]
+    if wrong := [(p, m.case) for p, m in failed if m.status == "wrong"]:
         yield (
             f"Advice and portability leave out every configuration of "
             f"{listed(f'{case.kernel}/{case.variant}' for _, case in wrong)}, for wrong answers on "
@@ -72,11 +76,11 @@ def _left_out(platforms: Sequence[Platform], workloads: Sequence[Workload]) -> I
         )
     ranked = {(p, workload.kernel) for workload in workloads for p in workload.fields}
     timeless = [
-        (platform, history.case.kernel)
-        for platform, history in failed
+        (platform, measurement.case.kernel)
+        for platform, measurement in failed
         if platform.kind != "other"
-        and history.case.purpose in RANKED_PURPOSES
-        and (platform, history.case.kernel) not in ranked
+        and measurement.case.purpose in RANKED_PURPOSES
+        and (platform, measurement.case.kernel) not in ranked
     ]
     if timeless:
         yield (
@@ -88,7 +92,9 @@ def _left_out(platforms: Sequence[Platform], workloads: Sequence[Workload]) -> I
 def _shader_versions(platforms: Sequence[Platform]) -> Iterator[str]:
     hashes: dict[tuple[str, Hashable], dict[str, list[Platform]]] = defaultdict(dict)
     for platform in platforms:
-        for case in (history.case for history in platform.histories if has_outcome(history)):
+        for case in (
+            measurement.case for measurement in platform.measurements if has_outcome(measurement)
+        ):
             name = f"{case.kernel}/{case.variant}"
             for scope, found in ((None, case.source), (f"{case.sizes}{case.tuning}", case.shader)):
                 if found:

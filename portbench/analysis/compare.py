@@ -7,14 +7,16 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from portbench.adapter import Slot
 from portbench.analysis.platforms import has_outcome
-from portbench.analysis.statistics import CONFIDENCE, MIN_STARTS, median_seconds
 from portbench.analysis.summary import grouped
-from portbench.job import Checks
-from portbench.ledger import Ledger
-from portbench.records import FAILURES, History, Status, Value, toolchain
-from portbench.result import Ratio
+from portbench.model.adapter import AdapterIdentity
+from portbench.model.job import Checks
+from portbench.model.options import MIN_STARTS
+from portbench.model.values import Value
+from portbench.results.estimates import CONFIDENCE, median_seconds
+from portbench.results.records import FAILURES, Measurement, Status, toolchain
+from portbench.results.result_set import ResultSet
+from portbench.results.row import Ratio
 
 Change = Literal[
     "fails", "slower", "faster", "fixed", "unclear", "same", "missing", "new", "untimed"
@@ -48,12 +50,14 @@ class Comparison(Struct, kw_only=True):
 class _Side(NamedTuple):
     """One case in one set of results. Runs with the same shader and driver pool their starts."""
 
-    histories: list[History]
+    measurements: list[Measurement]
     wgpu: str
 
     @property
-    def latest(self) -> History:
-        return max(reversed(self.histories), key=lambda history: history.status in FAILURES)
+    def latest(self) -> Measurement:
+        return max(
+            reversed(self.measurements), key=lambda measurement: measurement.status in FAILURES
+        )
 
     @property
     def timer(self) -> str:
@@ -62,7 +66,7 @@ class _Side(NamedTuple):
     @property
     def starts(self) -> list[list[float]]:
         """For each start of a worker, the logarithm of each round's time."""
-        rounds = [record for h in self.histories if h.timed for record in h.rounds.values()]
+        rounds = [record for m in self.measurements if m.timed for record in m.rounds.values()]
         by_start = grouped(rounds, lambda record: record.worker)
         return [[math.log(median(record.samples)) for record in start] for start in by_start]
 
@@ -75,12 +79,12 @@ class _Evidence(NamedTuple):
     new_starts: int
 
 
-def compare(old: Ledger, new: Ledger, threshold: float) -> list[Comparison]:
+def compare(old: ResultSet, new: ResultSet, threshold: float) -> list[Comparison]:
     """`threshold` is a fraction. The intervals hold together, for all the timed cases at once."""
     olds, news = _sides(old), _sides(new)
     olds = _with_adapters_matched(olds, news)
     rows = []
-    by_adapter: dict[Slot, list[_Evidence]] = {key[0]: [] for key in news}
+    by_adapter: dict[AdapterIdentity, list[_Evidence]] = {key[0]: [] for key in news}
     for key in news | olds:
         before, after = olds.get(key), news.get(key)
         rows.append(row := _row(before, after))
@@ -92,42 +96,52 @@ def compare(old: Ledger, new: Ledger, threshold: float) -> list[Comparison]:
     return rows
 
 
-def drivers(ledger: Ledger) -> list[str]:
-    return list(dict.fromkeys(toolchain(history.adapter) for history in ledger.histories.values()))
+def drivers(result_set: ResultSet) -> list[str]:
+    return list(
+        dict.fromkeys(
+            toolchain(measurement.adapter) for measurement in result_set.measurements.values()
+        )
+    )
 
 
-_Key = tuple[Slot, Hashable]
+_Key = tuple[AdapterIdentity, Hashable]
 
 
-def _key(history: History) -> _Key:
-    adapter, case = history.adapter, history.case
+def _key(measurement: Measurement) -> _Key:
+    adapter, case = measurement.adapter, measurement.case
     purpose = "run" if case.purpose in ("screen", "final") else case.purpose
     params = frozenset((case.sizes | case.tuning).items())
-    return adapter.slot, (case.kernel, case.variant, params, case.checks, purpose)
+    return adapter.identity, (case.kernel, case.variant, params, case.checks, purpose)
 
 
-def _sides(ledger: Ledger) -> dict[_Key, _Side]:
-    def version(history: History) -> Hashable:
-        return history.case.shader, toolchain(history.adapter), ledger.headers[history.run].wgpu
+def _sides(result_set: ResultSet) -> dict[_Key, _Side]:
+    def version(measurement: Measurement) -> Hashable:
+        return (
+            measurement.case.shader,
+            toolchain(measurement.adapter),
+            result_set.headers[measurement.run].wgpu,
+        )
 
-    reached = [h for h in ledger.histories.values() if has_outcome(h) or h.verdict]
-    reached.sort(key=lambda history: ledger.headers[history.run].started)
+    reached = [m for m in result_set.measurements.values() if has_outcome(m) or m.verdict]
+    reached.sort(key=lambda measurement: result_set.headers[measurement.run].started)
     sides = {}
-    for same in grouped((h for h in reached if h.case.purpose != "ceiling"), _key):
-        pooled = [history for history in same if version(history) == version(same[-1])]
-        sides[_key(same[0])] = _Side(pooled, ledger.headers[same[-1].run].wgpu)
+    for same in grouped((m for m in reached if m.case.purpose != "ceiling"), _key):
+        pooled = [measurement for measurement in same if version(measurement) == version(same[-1])]
+        sides[_key(same[0])] = _Side(pooled, result_set.headers[same[-1].run].wgpu)
     return sides
 
 
 def _with_adapters_matched(olds: dict[_Key, _Side], news: dict[_Key, _Side]) -> dict[_Key, _Side]:
     """An adapter that has moved or has other switches still matches, if it is the only such."""
-    old_slots, new_slots = {key[0] for key in olds}, {key[0] for key in news}
+    old_adapters, new_adapters = {key[0] for key in olds}, {key[0] for key in news}
     renamed = {}
-    for alike in grouped(old_slots ^ new_slots, lambda slot: slot[:2]):
-        if len(alike) == 2 and len(old_slots.intersection(alike)) == 1:
-            before, after = sorted(alike, key=new_slots.__contains__)
+    for alike in grouped(old_adapters ^ new_adapters, lambda identity: identity[:2]):
+        if len(alike) == 2 and len(old_adapters.intersection(alike)) == 1:
+            before, after = sorted(alike, key=new_adapters.__contains__)
             renamed[before] = after
-    return {(renamed.get(slot, slot), what): side for (slot, what), side in olds.items()}
+    return {
+        (renamed.get(identity, identity), what): side for (identity, what), side in olds.items()
+    }
 
 
 def _row(before: _Side | None, after: _Side | None) -> Comparison:
@@ -154,7 +168,7 @@ def _row(before: _Side | None, after: _Side | None) -> Comparison:
     )
 
 
-def _by_status(old: History | None, new: History | None) -> Change:
+def _by_status(old: Measurement | None, new: Measurement | None) -> Change:
     if new is None:
         return "missing"
     if new.status in FAILURES:

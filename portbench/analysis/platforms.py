@@ -7,11 +7,11 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from portbench.adapter import EMULATOR, Adapter
 from portbench.analysis.bandwidth import Bandwidth, bandwidth
 from portbench.analysis.summary import grouped
-from portbench.ledger import Ledger
-from portbench.records import History, toolchain
+from portbench.model.adapter import EMULATOR, Adapter
+from portbench.results.records import Measurement, toolchain
+from portbench.results.result_set import ResultSet
 
 # Each kind is ranked on its own. `other` is not ranked: the emulator, Wine, or a peer like CUDA.
 Kind = Literal["hardware", "software", "other"]
@@ -25,7 +25,7 @@ _LONGEST_NAME = 48
 @dataclass(eq=False)
 class Platform:
     adapter: Adapter
-    by_kernel: dict[str, list[History]]  # the latest word on each case
+    by_kernel: dict[str, list[Measurement]]  # the latest word on each case
     runs: set[str]
     superseded: int  # cases that a later run measured again, or with a newer shader
     label: str = field(init=False)
@@ -50,75 +50,81 @@ class Platform:
         return f"{low} lanes" if low == high else f"{low} to {high} lanes"
 
     @property
-    def histories(self) -> Iterator[History]:
-        for histories in self.by_kernel.values():
-            yield from histories
+    def measurements(self) -> Iterator[Measurement]:
+        for measurements in self.by_kernel.values():
+            yield from measurements
 
     @functools.cached_property
     def memory(self) -> Bandwidth | None:
         return bandwidth(self.by_kernel.get("copy", ()))
 
 
-def gather(ledger: Ledger) -> list[Platform]:
+def gather(result_set: ResultSet) -> list[Platform]:
     """Hardware comes first. The order does not depend on that of the files."""
     oldest_first = sorted(
-        ledger.histories.values(), key=lambda h: (ledger.headers[h.run].started, h.run)
+        result_set.measurements.values(), key=lambda m: (result_set.headers[m.run].started, m.run)
     )
     platforms = [
-        _platform(histories)
-        for histories in grouped(oldest_first, lambda h: (h.case.adapter, toolchain(h.adapter)))
+        _platform(measurements)
+        for measurements in grouped(oldest_first, lambda m: (m.case.adapter, toolchain(m.adapter)))
     ]
     platforms.sort(key=_order)
     _label(platforms)
     # One wrong configuration speaks against all of a shader, since few are tried everywhere.
-    wrong = {_shader(h) for p in platforms for h in p.histories if h.status == "wrong"}
+    wrong = {_shader(m) for p in platforms for m in p.measurements if m.status == "wrong"}
     for platform in platforms:
-        platform.distrusted = {key[:2] for key in wrong & set(map(_shader, platform.histories))}
+        platform.distrusted = {key[:2] for key in wrong & set(map(_shader, platform.measurements))}
     return platforms
 
 
-def _shader(history: History) -> tuple[str, str, str | None]:
-    return history.case.kernel, history.case.variant, history.case.source
+def _shader(measurement: Measurement) -> tuple[str, str, str | None]:
+    return measurement.case.kernel, measurement.case.variant, measurement.case.source
 
 
-def has_outcome(history: History) -> bool:
+def has_outcome(measurement: Measurement) -> bool:
     """False for a case that was planned and never reached, or that was too large to try."""
-    if history.verdict and history.verdict.unjudged:
+    if measurement.verdict and measurement.verdict.unjudged:
         return False
-    return bool(history.rounds) or history.status != "ok"
+    return bool(measurement.rounds) or measurement.status != "ok"
 
 
-def _platform(histories: Sequence[History]) -> Platform:
-    reached = list(filter(has_outcome, histories))
-    versions = {(h.case.kernel, h.case.variant): h.case.source for h in reached if h.case.source}
+def _platform(measurements: Sequence[Measurement]) -> Platform:
+    reached = list(filter(has_outcome, measurements))
+    versions = {(m.case.kernel, m.case.variant): m.case.source for m in reached if m.case.source}
     current = [
-        history
-        for history in histories
-        if versions.get((history.case.kernel, history.case.variant)) in (None, history.case.source)
+        measurement
+        for measurement in measurements
+        if versions.get((measurement.case.kernel, measurement.case.variant))
+        in (None, measurement.case.source)
     ]
     latest = [max(reversed(same), key=_standing) for same in grouped(current, _what_ran)]
-    kept = {id(history) for history in latest}
+    kept = {id(measurement) for measurement in latest}
     return Platform(
-        histories[-1].adapter,
-        {cases[0].case.kernel: cases for cases in grouped(latest, lambda h: h.case.kernel)},
-        {history.run for history in latest},
-        sum(id(h) not in kept and h.case.purpose in ("run", "sweep") for h in reached),
+        measurements[-1].adapter,
+        {cases[0].case.kernel: cases for cases in grouped(latest, lambda m: m.case.kernel)},
+        {measurement.run for measurement in latest},
+        sum(id(m) not in kept and m.case.purpose in ("run", "sweep") for m in reached),
     )
 
 
-def _what_ran(history: History) -> Hashable:
-    case = history.case
+def _what_ran(measurement: Measurement) -> Hashable:
+    case = measurement.case
     purpose = "run" if case.purpose in RANKED_PURPOSES else case.purpose
     return case.kernel, case.variant, str(case.sizes), str(case.tuning), case.checks, purpose
 
 
-def _standing(history: History) -> tuple[bool, ...]:
+def _standing(measurement: Measurement) -> tuple[bool, ...]:
     """A shader that was wrong once stays wrong, however often it is right later.
 
     And a rerun that was cut short does not displace a whole one.
     """
-    is_screening = history.case.purpose == "screen"
-    return history.status == "wrong", has_outcome(history), bool(history.verdict), not is_screening
+    is_screening = measurement.case.purpose == "screen"
+    return (
+        measurement.status == "wrong",
+        has_outcome(measurement),
+        bool(measurement.verdict),
+        not is_screening,
+    )
 
 
 def _order(platform: Platform) -> tuple[object, ...]:

@@ -6,13 +6,14 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-from portbench.adapter import SUBGROUP_SIZES
 from portbench.analysis.platforms import Platform
 from portbench.analysis.summary import grouped
 from portbench.analysis.workloads import Configuration, Efficiencies, Field, Workload
-from portbench.job import Checks
-from portbench.records import Case, Value, show_params
-from portbench.tuning_table import TABLE_VERSION, Rule, TuningTable
+from portbench.model.adapter import SUBGROUP_SIZES
+from portbench.model.job import Checks
+from portbench.model.values import Value, show_params
+from portbench.results.records import Case
+from portbench.results.tuning_table import TABLE_VERSION, Rule, TuningTable
 
 _WORTH_A_SECOND = 1.005
 
@@ -123,7 +124,7 @@ class Advisor:
 
 def _timed_cases(fields: Iterable[Field]) -> dict[Configuration, Case]:
     smallest_first = sorted(fields, key=lambda field: field.case.footprint)
-    return {Configuration.of(h.case): h.case for f in smallest_first for h in f.fastest_first}
+    return {Configuration.of(m.case): m.case for f in smallest_first for m in f.fastest_first}
 
 
 def _cases(cells: Iterable[_Cell], configuration: Configuration) -> list[Case]:

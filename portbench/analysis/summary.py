@@ -1,21 +1,16 @@
-"""Turns the histories of cases into results, and compares the rivals among them."""
+"""Turns the measurements of cases into results, and compares the rivals among them."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
-from portbench.adapter import EMULATOR
 from portbench.analysis.bandwidth import bandwidth
-from portbench.analysis.statistics import (
-    median_interval,
-    median_seconds,
-    race_of,
-    rate,
-    round_medians,
-    time_ratio,
-)
-from portbench.records import FAILURES, History, rate_unit
-from portbench.result import Result
+from portbench.analysis.statistics import interleaved_with, rate, time_ratio
+from portbench.model.adapter import EMULATOR
+from portbench.model.values import rate_unit
+from portbench.results.estimates import median_interval, median_seconds, round_medians
+from portbench.results.records import FAILURES, Measurement
+from portbench.results.row import Result
 
 T = TypeVar("T")
 
@@ -24,7 +19,7 @@ FEWEST_CHECKS_FIRST = ("none", "bounds", "loops", "all")
 
 
 class Row(NamedTuple):
-    history: History
+    measurement: Measurement
     result: Result
 
 
@@ -35,22 +30,28 @@ def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     return list(groups.values())
 
 
-def summarize(histories: Iterable[History], peak_bandwidth: float | None = None) -> list[Result]:
+def summarize(
+    measurements: Iterable[Measurement], peak_bandwidth: float | None = None
+) -> list[Result]:
     """One result for each case with a verdict or a verified round, the ceiling's copies aside."""
-    return [row.result for row in rows_of(histories, peak_bandwidth)]
+    return [row.result for row in rows_of(measurements, peak_bandwidth)]
 
 
-def rows_of(histories: Iterable[History], peak_bandwidth: float | None = None) -> list[Row]:
-    rows = [Row(h, result_of(h)) for h in histories if h.timed or h.verdict]
-    timed = [row for row in rows if row.history.timed]
+def rows_of(measurements: Iterable[Measurement], peak_bandwidth: float | None = None) -> list[Row]:
+    rows = [Row(m, result_of(m)) for m in measurements if m.timed or m.verdict]
+    timed = [row for row in rows if row.measurement.timed]
     ranked = [row for row in timed if row.result.purpose != "control"]
-    for rivals in grouped(ranked, lambda row: (*race_of(row.history), row.result.checks)):
+    for rivals in grouped(
+        ranked, lambda row: (*interleaved_with(row.measurement), row.result.checks)
+    ):
         _compare_variants(rivals)
         if rivals[0].result.purpose == "final":
             _judge_final(rivals)
-    for settings in grouped(timed, lambda row: (*race_of(row.history), *_configuration(row))):
+    for settings in grouped(
+        timed, lambda row: (*interleaved_with(row.measurement), *_configuration(row))
+    ):
         _price_checks(settings)
-    for on_adapter in grouped(timed, lambda row: (row.history.run, row.result.adapter_id)):
+    for on_adapter in grouped(timed, lambda row: (row.measurement.run, row.result.adapter_id)):
         _hold_against_memory(on_adapter, peak_bandwidth)
     return [r for r in rows if r.result.purpose != "ceiling" or r.result.status in FAILURES]
 
@@ -59,8 +60,8 @@ def _configuration(row: Row) -> tuple[str, str]:
     return row.result.variant, str(row.result.tuning)
 
 
-def result_of(history: History) -> Result:
-    case, adapter = history.case, history.adapter
+def result_of(measurement: Measurement) -> Result:
+    case, adapter = measurement.case, measurement.adapter
     result = Result(
         kernel=case.kernel,
         variant=case.variant,
@@ -73,28 +74,28 @@ def result_of(history: History) -> Result:
         software=adapter.software,
         checks=case.checks,
         purpose=case.purpose,
-        status=history.status,
-        reason=history.verdict.reason if history.verdict else None,
+        status=measurement.status,
+        reason=measurement.verdict.reason if measurement.verdict else None,
         emulated=adapter.backend == EMULATOR,
-        assumes_linear_lanes=bool(history.verdict and history.verdict.assumes_linear_lanes),
-        unjudged=bool(history.verdict and history.verdict.unjudged),
+        assumes_linear_lanes=bool(measurement.verdict and measurement.verdict.assumes_linear_lanes),
+        unjudged=bool(measurement.verdict and measurement.verdict.unjudged),
         unit=rate_unit(case.work),
         shader=case.shader,
         exceeds_default_limits=case.exceeds_default_limits,
     )
-    rounds = history.rounds.values()
+    rounds = measurement.rounds.values()
     if case.uses_subgroups:
         reported = next(
-            (r.subgroup_size for r in [*rounds, history.verdict] if r and r.subgroup_size), None
+            (r.subgroup_size for r in [*rounds, measurement.verdict] if r and r.subgroup_size), None
         )
         result.subgroup_size = reported or adapter.subgroups.size
         if result.subgroup_size:
             unreported = EMULATOR if result.emulated else "probe"
             result.subgroup_size_source = "pipeline" if reported else unreported
-    if history.timed:
-        result.seconds = median_seconds(history)
-        result.interval = median_interval(list(round_medians(history).values()))
-        result.rate = rate(history)
+    if measurement.timed:
+        result.seconds = median_seconds(measurement)
+        result.interval = median_interval(list(round_medians(measurement).values()))
+        result.rate = rate(measurement)
         result.rounds = len(rounds)
         result.timer = "wall" if any(r.timer == "wall" for r in rounds) else "timestamps"
     return result
@@ -110,13 +111,13 @@ def _winners(rows: Iterable[Row]) -> dict[str, Row]:
 
 
 def _compare_variants(rivals: Sequence[Row]) -> None:
-    case = rivals[0].history.case
+    case = rivals[0].measurement.case
     winners = _winners(rivals)
     for row in winners.values():
         row.result.best = True
     if baseline := winners.get(case.baseline):
         for row in rivals:
-            row.result.speedup = time_ratio(baseline.history, row.history)
+            row.result.speedup = time_ratio(baseline.measurement, row.measurement)
 
     # The lowest value of the level parameter at which every variant that has it could run.
     levelled = [row for row in rivals if case.level in row.result.tuning]
@@ -130,30 +131,30 @@ def _compare_variants(rivals: Sequence[Row]) -> None:
         for row in winners.values():
             row.result.level = f"{case.level}={level}"
             if baseline := winners.get(case.baseline):
-                row.result.level_speedup = time_ratio(baseline.history, row.history)
+                row.result.level_speedup = time_ratio(baseline.measurement, row.measurement)
 
 
 def _judge_final(finalists: Sequence[Row]) -> None:
     winner, *others = by_speed = sorted(finalists, key=lambda row: row.result.seconds or 0)
     winner.result.winner = True
     for row in others:
-        interval = time_ratio(row.history, winner.history).interval
+        interval = time_ratio(row.measurement, winner.measurement).interval
         row.result.tied = interval is None or interval[0] <= _TIE
-    if default := next((row for row in by_speed if row.history.case.is_default), None):
+    if default := next((row for row in by_speed if row.measurement.case.is_default), None):
         for row in finalists:
-            row.result.gain = time_ratio(default.history, row.history)
+            row.result.gain = time_ratio(default.measurement, row.measurement)
 
 
 def _price_checks(settings: Sequence[Row]) -> None:
     if len(settings) > 1:
         barest = min(settings, key=lambda row: FEWEST_CHECKS_FIRST.index(row.result.checks))
         for row in settings:
-            row.result.checks_cost = time_ratio(row.history, barest.history)
+            row.result.checks_cost = time_ratio(row.measurement, barest.measurement)
 
 
 def _hold_against_memory(rows: Sequence[Row], peak_bandwidth: float | None) -> None:
-    memory = bandwidth(row.history for row in rows)
-    for history, result in rows:
+    memory = bandwidth(row.measurement for row in rows)
+    for measurement, result in rows:
         if result.unit != "GB/s" or result.rate is None:
             continue
         if peak_bandwidth:
@@ -161,4 +162,4 @@ def _hold_against_memory(rows: Sequence[Row], peak_bandwidth: float | None) -> N
         if memory:
             result.ceiling_share = result.rate / memory.ceiling
         if memory and memory.cache_bytes:
-            result.fits_cache = history.case.footprint <= memory.cache_bytes
+            result.fits_cache = measurement.case.footprint <= memory.cache_bytes

@@ -8,7 +8,7 @@ from portbench.analysis.platforms import RANKED_PURPOSES
 from portbench.analysis.statistics import rate
 from portbench.analysis.summary import grouped
 from portbench.analysis.workloads import Configuration, with_strictest_checks
-from portbench.records import Case, History
+from portbench.results.records import Case, Measurement
 
 KNEE_SHARE = 0.8
 _LEAST_POINTS = 3
@@ -16,30 +16,32 @@ _LEAST_POINTS = 3
 
 class Curve(NamedTuple):
     configuration: Configuration
-    points: dict[int, History]  # in ascending order
+    points: dict[int, Measurement]  # in ascending order
 
     @property
     def rates(self) -> dict[int, float]:
-        return {x: rate(history) for x, history in self.points.items()}
+        return {x: rate(measurement) for x, measurement in self.points.items()}
 
 
 def curves(
-    histories: Sequence[History], along: Callable[[Case], int], held: Callable[[Case], Hashable]
+    measurements: Sequence[Measurement],
+    along: Callable[[Case], int],
+    held: Callable[[Case], Hashable],
 ) -> list[Curve]:
     """The longest sweep among the cases that agree on `held`, or nothing if it is too short."""
-    usable = [h for h in histories if h.timed and h.case.purpose in (*RANKED_PURPOSES, "sweep")]
+    usable = [m for m in measurements if m.timed and m.case.purpose in (*RANKED_PURPOSES, "sweep")]
     sweeps = grouped(
-        with_strictest_checks(usable), lambda h: (held(h.case), h.case.purpose == "sweep")
+        with_strictest_checks(usable), lambda m: (held(m.case), m.case.purpose == "sweep")
     )
-    longest = max(sweeps, key=lambda sweep: len({str(h.case.sizes) for h in sweep}), default=[])
+    longest = max(sweeps, key=lambda sweep: len({str(m.case.sizes) for m in sweep}), default=[])
     found = []
-    for of_variant in grouped(longest, lambda history: history.case.variant):
+    for of_variant in grouped(longest, lambda measurement: measurement.case.variant):
         candidates = [
             Curve(
                 Configuration.of(same[0].case),
-                {along(h.case): h for h in sorted(same, key=lambda h: along(h.case))},
+                {along(m.case): m for m in sorted(same, key=lambda m: along(m.case))},
             )
-            for same in grouped(of_variant, lambda history: Configuration.of(history.case))
+            for same in grouped(of_variant, lambda measurement: Configuration.of(measurement.case))
         ]
         found.append(max(candidates, key=_length_then_speed))
     return [curve for curve in found if len(curve.points) >= _LEAST_POINTS]

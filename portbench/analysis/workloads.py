@@ -8,10 +8,11 @@ from statistics import harmonic_mean
 from typing import NamedTuple
 
 from portbench.analysis.platforms import RANKED_PURPOSES, Kind, Platform, has_outcome
-from portbench.analysis.statistics import median_seconds
 from portbench.analysis.summary import FEWEST_CHECKS_FIRST, grouped
-from portbench.job import Checks
-from portbench.records import FAILURES, Case, History, Value, show_params
+from portbench.model.job import Checks
+from portbench.model.values import Value, show_params
+from portbench.results.estimates import median_seconds
+from portbench.results.records import FAILURES, Case, Measurement
 
 
 class Configuration(NamedTuple):
@@ -33,49 +34,52 @@ Efficiencies = dict[Configuration, float]
 class Field:
     """The rivals on one problem of one platform."""
 
-    def __init__(self, histories: Sequence[History]) -> None:
-        self.histories = histories
-        self.case = histories[0].case
-        self.fastest_first = sorted((h for h in histories if h.timed), key=median_seconds)
+    def __init__(self, measurements: Sequence[Measurement]) -> None:
+        self.measurements = measurements
+        self.case = measurements[0].case
+        self.fastest_first = sorted((m for m in measurements if m.timed), key=median_seconds)
 
-    def best(self, variant: str | None = None, **tuning: int) -> History | None:
+    def best(self, variant: str | None = None, **tuning: int) -> Measurement | None:
         return next(iter(_matching(self.fastest_first, variant, tuning)), None)
 
     def absence(self, variant: str, **tuning: int) -> str:
         """Why there is no best."""
-        return absence(_matching(self.histories, variant, tuning))
+        return absence(_matching(self.measurements, variant, tuning))
 
     @functools.cached_property
     def variants(self) -> list[str]:
-        return list(dict.fromkeys(history.case.variant for history in self.histories))
+        return list(dict.fromkeys(measurement.case.variant for measurement in self.measurements))
 
     @functools.cached_property
     def efficiencies(self) -> Efficiencies:
         least = median_seconds(self.fastest_first[0])
         return {
-            Configuration.of(history.case): least / median_seconds(history) if history.timed else 0
-            for history in self.histories
-            if has_outcome(history)
+            Configuration.of(measurement.case): least / median_seconds(measurement)
+            if measurement.timed
+            else 0
+            for measurement in self.measurements
+            if has_outcome(measurement)
         }
 
 
 def _matching(
-    histories: Iterable[History], variant: str | None, tuning: dict[str, int]
-) -> list[History]:
+    measurements: Iterable[Measurement], variant: str | None, tuning: dict[str, int]
+) -> list[Measurement]:
     return [
-        history
-        for history in histories
-        if variant in (None, history.case.variant) and tuning.items() <= history.case.tuning.items()
+        measurement
+        for measurement in measurements
+        if variant in (None, measurement.case.variant)
+        and tuning.items() <= measurement.case.tuning.items()
     ]
 
 
-def absence(histories: Sequence[History]) -> str:
+def absence(measurements: Sequence[Measurement]) -> str:
     """A word for cases of which none has a time."""
-    statuses = {history.status for history in histories}
+    statuses = {measurement.status for measurement in measurements}
     for failure in FAILURES:
         if failure in statuses:
             return failure
-    is_unsupported = statuses == {"skipped"} and all(map(has_outcome, histories))
+    is_unsupported = statuses == {"skipped"} and all(map(has_outcome, measurements))
     return "unsupported" if is_unsupported else "not run"
 
 
@@ -121,22 +125,26 @@ class Workload:
         return found
 
 
-def with_strictest_checks(histories: Sequence[History]) -> list[History]:
+def with_strictest_checks(measurements: Sequence[Measurement]) -> list[Measurement]:
     strictest = max(
-        (h.case.checks for h in histories), key=FEWEST_CHECKS_FIRST.index, default="all"
+        (m.case.checks for m in measurements), key=FEWEST_CHECKS_FIRST.index, default="all"
     )
-    return [history for history in histories if history.case.checks == strictest]
+    return [measurement for measurement in measurements if measurement.case.checks == strictest]
 
 
 def find_workloads(platforms: Iterable[Platform]) -> list[Workload]:
     """Of a platform's problems, those count that most platforms ran, and then the most rivals."""
     found: dict[tuple[str, str, str, str], Workload] = {}
     for platform in (platform for platform in platforms if platform.kind != "other"):
-        for histories in platform.by_kernel.values():
+        for measurements in platform.by_kernel.values():
             ranked = with_strictest_checks(
-                [history for history in histories if history.case.purpose in RANKED_PURPOSES]
+                [
+                    measurement
+                    for measurement in measurements
+                    if measurement.case.purpose in RANKED_PURPOSES
+                ]
             )
-            fields = [Field(rivals) for rivals in grouped(ranked, lambda h: str(h.case.sizes))]
+            fields = [Field(rivals) for rivals in grouped(ranked, lambda m: str(m.case.sizes))]
             timed = [field for field in fields if field.fastest_first]
             for alike in grouped(timed, lambda field: str(_fixed_sizes(field.case))):
                 case = alike[0].case
@@ -147,7 +155,7 @@ def find_workloads(platforms: Iterable[Platform]) -> list[Workload]:
         shared = Counter(str(f.case.sizes) for fields in workload.fields.values() for f in fields)
         for fields in workload.fields.values():
             ranks = {
-                field: (shared[str(field.case.sizes)], len(field.histories)) for field in fields
+                field: (shared[str(field.case.sizes)], len(field.measurements)) for field in fields
             }
             top = max(ranks.values())
             fields[:] = (field for field, rank in ranks.items() if rank == top)

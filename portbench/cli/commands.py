@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from portbench.cli import flags, output, shared
-from portbench.version import VERSION
+from portbench.model.version import VERSION
 
 if TYPE_CHECKING:
-    from portbench.run.journal import Journal
-    from portbench.run.selection import Options, Selection
+    from portbench.model.options import Options
+    from portbench.plan.selection import Selection
+    from portbench.results.recorder import Recorder
 
 app = typer.Typer(
     add_completion=False,
@@ -22,7 +23,7 @@ app = typer.Typer(
 )
 
 _measuring = shared.expanding(
-    selection=shared.selection, options=shared.run_options, journal=shared.journal
+    selection=shared.selection, options=shared.run_options, recorder=shared.recorder
 )
 
 
@@ -45,8 +46,8 @@ def _root(
 @shared.expanding(options=shared.adapter_options)
 def devices(options: "Options", as_json: flags.Json = False) -> None:
     """Shows adapters, their limits, and subgroups as measured."""
-    from portbench.report.devices import render
-    from portbench.run.bench import inspect_adapters
+    from portbench.cli.tables.devices import render
+    from portbench.measure.runner import inspect_adapters
 
     found = inspect_adapters(options)
     if as_json:
@@ -62,7 +63,7 @@ def list_kernels(
 ) -> None:
     """Shows kernels, variants, parameters and their defaults."""
     from portbench import kernels
-    from portbench.report import catalogue
+    from portbench.cli.tables import catalogue
 
     found = [kernels.find_kernel(name) for name in ([kernel] if kernel else kernels.names())]
     if as_json:
@@ -76,7 +77,7 @@ def list_kernels(
 def run(
     selection: "Selection",
     options: "Options",
-    journal: "Journal",
+    recorder: "Recorder",
     checks: flags.Checks = None,
     starts: flags.Starts = None,
     tuned: flags.Tuned = None,
@@ -87,19 +88,19 @@ def run(
 ) -> None:
     """Verifies and times a kernel's variants."""
     from portbench.analysis.summary import summarize
-    from portbench.report.results import render
-    from portbench.run.runner import run_selection
+    from portbench.cli.tables.timings import render
+    from portbench.commands.run import run_selection
 
-    options = options.with_checks(checks or ()).with_starts(starts, saved=journal.path is not None)
+    options = options.with_checks(checks or ()).with_starts(starts, saved=recorder.path is not None)
     options = replace(options, ceiling=not no_ceiling)
     with output.watching() as watch:
-        run_selection(selection.tuned_by(tuned), options, journal, watch.progress)
-    results = summarize(journal.histories, peak_bandwidth)
+        run_selection(selection.tuned_by(tuned), options, recorder, watch.progress)
+    results = summarize(recorder.measurements, peak_bandwidth)
     output.finish(
         results,
         watch,
         as_json,
-        lambda: render(results, selection.kernel, show_all, journal.histories),
+        lambda: render(results, selection.kernel, show_all, recorder.measurements),
     )
 
 
@@ -108,7 +109,7 @@ def run(
 def verify(
     selection: "Selection",
     options: "Options",
-    journal: "Journal",
+    recorder: "Recorder",
     checks: flags.Checks = None,
     emulate_only: flags.EmulateOnly = False,
     linear_lanes: flags.LinearLanes = False,
@@ -117,19 +118,19 @@ def verify(
 ) -> None:
     """Checks correctness at awkward sizes and at every subgroup size."""
     from portbench.analysis.summary import summarize
-    from portbench.report.verification import render
-    from portbench.run.verify import verify_selection
+    from portbench.cli.tables.verification import render
+    from portbench.commands.verify import verify_selection
 
     with output.watching() as watch:
         verify_selection(
             selection,
             options.with_checks(checks or ()),
-            journal,
+            recorder,
             watch.progress,
             emulate_only=emulate_only,
             linear_lanes=linear_lanes,
         )
-    results = summarize(journal.histories)
+    results = summarize(recorder.measurements)
     output.finish(results, watch, as_json, lambda: render(results, show_all))
 
 
@@ -138,7 +139,7 @@ def verify(
 def tune(
     selection: "Selection",
     options: "Options",
-    journal: "Journal",
+    recorder: "Recorder",
     checks: flags.Checks = None,
     budget: flags.Budget = 60,
     peak_bandwidth: flags.PeakBandwidth = None,
@@ -147,14 +148,14 @@ def tune(
 ) -> None:
     """Searches a kernel's whole parameter space within a time budget."""
     from portbench.analysis.summary import summarize
-    from portbench.report.tuning import ranked, render
-    from portbench.run.tune import tune_selection
+    from portbench.cli.tables.search import ranked, render
+    from portbench.commands.tune import tune_selection
 
     with output.watching() as watch:
         tune_selection(
-            selection, options.with_checks(checks or ()), journal, budget, watch.progress
+            selection, options.with_checks(checks or ()), recorder, budget, watch.progress
         )
-    results = ranked(summarize(journal.histories, peak_bandwidth))
+    results = ranked(summarize(recorder.measurements, peak_bandwidth))
     output.finish(results, watch, as_json, lambda: render(results, show_all))
 
 
@@ -179,15 +180,15 @@ def study(
 ) -> None:
     """Runs every experiment on the chosen adapters, into one result file."""
     from portbench.analysis.summary import summarize
-    from portbench.report.study import render
-    from portbench.run.journal import Journal
-    from portbench.run.study import run_study, study_kernels
+    from portbench.cli.tables.study import render
+    from portbench.commands.study import run_study, study_kernels
+    from portbench.results.recorder import Recorder
 
     chosen = study_kernels(kernels or ())
-    journal = Journal(out, resume, options.quick)
+    recorder = Recorder(out, resume, options.quick)
     with output.watching(in_logs=True) as watch:
-        run_study(chosen, options.with_starts(starts, saved=True), journal, watch.progress)
-    results = summarize(journal.histories)
+        run_study(chosen, options.with_starts(starts, saved=True), recorder, watch.progress)
+    results = summarize(recorder.measurements)
     output.finish(results, watch, as_json, lambda: render(results, out, watch.interrupted))
 
 
@@ -203,7 +204,7 @@ def source(
     as_json: flags.Json = False,
 ) -> None:
     """Prints the WGSL of one configuration that suits the adapter."""
-    from portbench.run.source import shader_source
+    from portbench.commands.source import shader_source
     from portbench.wgsl import for_browser
 
     text = shader_source(selection, options)

@@ -11,9 +11,9 @@ import msgspec
 import typer
 
 from portbench.errors import UnavailableError, UsageError
-from portbench.paths import typed
-from portbench.records import FAILURES
-from portbench.result import Result
+from portbench.model.paths import typed
+from portbench.results.records import FAILURES
+from portbench.results.row import Result
 
 EXIT_INTERRUPTED = 130
 _SECONDS_BETWEEN_LINES = 5

@@ -9,10 +9,10 @@ import typer
 
 from portbench.cli import flags, output
 from portbench.errors import UsageError
-from portbench.paths import typed
+from portbench.model.paths import typed
 
 if TYPE_CHECKING:
-    from portbench.ledger import Ledger
+    from portbench.results.result_set import ResultSet
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ def report(
     as_json: flags.Json = False,
 ) -> None:
     """Builds a page, Markdown and figures from result files."""
-    from portbench.report.site import write_report
+    from portbench.report.document import write_report
 
     summary, digest = write_report(_read(*files), typed(out))
     if as_json:
@@ -52,10 +52,10 @@ def recommend(
     from portbench.report.advice import render
     from portbench.report.formats import printable
 
-    ledger = _read(*files)
-    platforms = gather(ledger)
+    result_set = _read(*files)
+    platforms = gather(result_set)
     workloads = find_workloads(platforms)
-    for caution in cautions(ledger, platforms, workloads):
+    for caution in cautions(result_set, platforms, workloads):
         log.warning("%s", printable(caution))
     advisor = Advisor(workloads)
     if not (recommendations := advisor.recommendations()):
@@ -89,12 +89,12 @@ def compare(
 ) -> None:
     """Says for each case whether it is faster, slower, the same or unclear."""
     from portbench.analysis import compare as analysis
-    from portbench.report.comparison import render
+    from portbench.cli.tables.comparison import render
 
     margin = _percentage(threshold)
-    ledgers = _read(old), _read(new)
-    rows = analysis.compare(*ledgers, margin)
-    drivers = [analysis.drivers(ledger) for ledger in ledgers]
+    result_sets = _read(old), _read(new)
+    rows = analysis.compare(*result_sets, margin)
+    drivers = [analysis.drivers(result_set) for result_set in result_sets]
     print(output.as_json(rows) if as_json else render(rows, drivers, margin, show_all))
     if any(row.verdict in analysis.REGRESSIONS for row in rows):
         raise typer.Exit(1)
@@ -115,9 +115,11 @@ def export(
     from portbench.analysis.summary import summarize
     from portbench.report.export import as_csv
 
-    ledger = _read(*files)
+    result_set = _read(*files)
     text = (
-        f"{output.as_json(summarize(ledger.histories.values()))}\n" if as_json else as_csv(ledger)
+        f"{output.as_json(summarize(result_set.measurements.values()))}\n"
+        if as_json
+        else as_csv(result_set)
     )
     if out:
         # Without a byte-order mark, Excel takes UTF-8 for the system's code page.
@@ -126,10 +128,10 @@ def export(
         sys.stdout.buffer.write(text.encode())
 
 
-def _read(*paths: Path) -> "Ledger":
-    from portbench import result_file
+def _read(*paths: Path) -> "ResultSet":
+    from portbench.results import result_file
 
-    ledger = result_file.read(paths)
-    if not ledger.histories:
+    result_set = result_file.read(paths)
+    if not result_set.measurements:
         raise UsageError(f"there are no results in {', '.join(map(str, paths))}")
-    return ledger
+    return result_set

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from portbench.cli import flags
 
 if TYPE_CHECKING:
-    from portbench.run.journal import Journal
-    from portbench.run.selection import Options, Selection
+    from portbench.model.options import Options
+    from portbench.plan.selection import Selection
+    from portbench.results.recorder import Recorder
 
 Command = Callable[..., None]
 
@@ -45,8 +46,8 @@ def selection(
     kernel: flags.Kernel, variants: flags.Variants = None, settings: flags.Settings = None
 ) -> "Selection":
     from portbench.kernels import find_kernel
-    from portbench.run.selection import select
-    from portbench.run.values import parse_settings
+    from portbench.model.settings import parse_settings
+    from portbench.plan.selection import select
 
     return select(find_kernel(kernel), variants or (), parse_settings(settings or ()))
 
@@ -57,7 +58,7 @@ def adapter_options(
     dxc: flags.Dxc = None,
     no_download: flags.NoDownload = False,
 ) -> "Options":
-    from portbench.run.selection import Options
+    from portbench.model.options import Options
 
     return Options(
         adapters=adapters or (), subgroup_size=subgroup_size, dxc=dxc, download=not no_download
@@ -79,9 +80,9 @@ def run_options(
     return replace(where, quick=quick, seed=seed, timeout=timeout)
 
 
-def journal(
+def recorder(
     out: flags.Out = None, resume: flags.Resume = False, quick: flags.Quick = False
-) -> "Journal":
-    from portbench.run.journal import Journal
+) -> "Recorder":
+    from portbench.results.recorder import Recorder
 
-    return Journal(out, resume, quick)
+    return Recorder(out, resume, quick)

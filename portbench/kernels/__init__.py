@@ -3,10 +3,10 @@
 import importlib
 import pkgutil
 
-from portbench.declaration import load_declaration
 from portbench.errors import UsageError, unknown
-from portbench.kernel import Kernel
-from portbench.paths import typed
+from portbench.model.declaration import load_declaration
+from portbench.model.kernel import Kernel
+from portbench.model.paths import typed
 
 
 def names() -> list[str]:

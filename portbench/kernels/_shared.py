@@ -7,8 +7,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from portbench.kernel import Tuning
-from portbench.streaming import ahead
+from portbench.model.kernel import Tuning
+from portbench.model.streaming import ahead
 from portbench.wgsl import SHADERS
 
 T = TypeVar("T")

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from portbench import Expected, Given, Input, Output, Params, Size, UsageError
-from portbench.job import NUMPY_TYPES, Buffer, DType, element_bytes
 from portbench.kernels._shared import PIECE_ELEMENTS
-from portbench.streaming import ahead
+from portbench.model.job import NUMPY_TYPES, Buffer, DType, element_bytes
+from portbench.model.streaming import ahead
 
 Floats = NDArray[np.float64]
 

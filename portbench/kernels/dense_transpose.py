@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 import portbench as pb
 from portbench.kernels._shared import PIECE_ELEMENTS, random_floats, shaders, workgroups
-from portbench.streaming import ahead
+from portbench.model.streaming import ahead
 
 _FOLDER = "dense-transpose"
 

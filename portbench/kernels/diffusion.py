@@ -1,4 +1,4 @@
-"""One explicit step of 2-D heat diffusion."""
+"""One explicit step of 2-D benchmark diffusion."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 import portbench as pb
-from portbench.job import element_bytes
 from portbench.kernels._shared import shaders, vector_of, workgroups
 from portbench.kernels._stencil import DTYPE, Floats, Grid, Shifted, real, rounding_bound
+from portbench.model.job import element_bytes
 
 LAM, DX, DY = 1.0, 0.01, 0.0125
 DT = min(DX, DY) ** 2 / LAM / 4.1  # stable for Ci up to 1
@@ -97,7 +97,7 @@ _ROWS = pb.Tuning((1, 2, 4, 8, 16), (2, 4), "points per thread, along y")
 
 kernel = pb.Kernel(
     name="diffusion",
-    doc="Takes one explicit step of 2-D heat diffusion",
+    doc="Takes one explicit step of 2-D benchmark diffusion",
     note="Rates count three arrays: T and Ci read once, and the new T written.",
     sizes={
         "nx": pb.Size(_default_extent, "points along x", minimum=3, maximum=2**20),

@@ -7,14 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import portbench as pb
-from portbench.kernels._shared import (
-    PIECE_ELEMENTS,
-    shaders,
-    small_integers,
-    vector_of,
-    workgroups,
-)
-from portbench.streaming import ahead
+from portbench.kernels._shared import PIECE_ELEMENTS, shaders, small_integers, vector_of, workgroups
+from portbench.model.streaming import ahead
 
 # Halves keep every result exact.
 ALPHA, BETA = 1.5, -0.5

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 import portbench as pb
-from portbench.job import element_bytes
 from portbench.kernels._shared import shaders, vector_of
 from portbench.kernels._stencil import DTYPE, Floats, Grid, Shifted, real, rounding_bound
+from portbench.model.job import element_bytes
 
 Point = tuple[int, int, int]
 
@@ -23,7 +23,7 @@ COEFFICIENTS = {2: (-2.0, 1.0), 8: (-205 / 72, 8 / 5, -1 / 5, 8 / 315, -1 / 560)
 
 def laplacian(u: Shifted, order: int, spacings: Sequence[float] = SPACINGS) -> Floats:
     centre, *outer = COEFFICIENTS[order]
-    total = centre * sum(h**-2 for h in spacings) * u(0, 0)
+    total = centre * sum(m**-2 for m in spacings) * u(0, 0)
     for axis, spacing in enumerate(spacings):
         for distance, coefficient in enumerate(outer, start=1):
             total += coefficient / spacing**2 * (u(axis, -distance) + u(axis, distance))
@@ -32,7 +32,7 @@ def laplacian(u: Shifted, order: int, spacings: Sequence[float] = SPACINGS) -> F
 
 def weights(order: int) -> list[float]:
     """The shader's `weights`: four for each distance."""
-    centre, *outer = ([c / h**2 for h in SPACINGS] for c in COEFFICIENTS[order])
+    centre, *outer = ([c / m**2 for m in SPACINGS] for c in COEFFICIENTS[order])
     return [sum(centre), 0, 0, 0, *(weight for axes in outer for weight in (*axes, 0))]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from portbench.analysis.cautions import listed
 from portbench.analysis.recommend import Choice, Recommendation
 from portbench.analysis.summary import grouped
-from portbench.records import show_params
+from portbench.model.values import show_params
 from portbench.report import formats
 
 _MOST_SIZES = 4

@@ -7,18 +7,19 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from portbench.analysis.summary import Row, rows_of
-from portbench.ledger import Ledger
-from portbench.records import Header, toolchain
 from portbench.report import formats
+from portbench.results.records import Header, toolchain
+from portbench.results.result_set import ResultSet
 
 _RATIOS = ("speedup", "level_speedup", "checks_cost", "gain")
 _NESTED = ("params", "sizes", "tuning", "interval", *_RATIOS)
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def as_csv(ledger: Ledger) -> str:
+def as_csv(result_set: ResultSet) -> str:
     rows = [
-        _flat(row, ledger.headers[row.history.run]) for row in rows_of(ledger.histories.values())
+        _flat(row, result_set.headers[row.measurement.run])
+        for row in rows_of(result_set.measurements.values())
     ]
     names = dict.fromkeys(name for row in rows for name in row) or ["kernel"]
     text = io.StringIO()
@@ -29,7 +30,7 @@ def as_csv(ledger: Ledger) -> str:
 
 
 def _flat(row: Row, header: Header) -> Mapping[str, object]:
-    history, result = row
+    measurement, result = row
     fields = msgspec.structs.asdict(result)
     flat = {name: value for name, value in fields.items() if name not in _NESTED}
     flat |= _bounds("seconds", result.interval)
@@ -37,9 +38,9 @@ def _flat(row: Row, header: Header) -> Mapping[str, object]:
         ratio = fields[name]
         flat |= {name: ratio and ratio.value, **_bounds(name, ratio and ratio.interval)}
     flat |= {
-        "starts": history.starts if history.timed else 0,
-        "vendor": history.adapter.vendor,
-        "driver": toolchain(history.adapter),
+        "starts": measurement.starts if measurement.timed else 0,
+        "vendor": measurement.adapter.vendor,
+        "driver": toolchain(measurement.adapter),
         "os": header.os,
         "wgpu": header.wgpu,
         "started": header.started,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from tabulate import tabulate
 
-from portbench.result import Ratio, Result
+from portbench.results.row import Ratio, Result
 
 
 def printable(text: str) -> str:

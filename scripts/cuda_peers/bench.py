@@ -10,11 +10,11 @@ import cupy
 
 from cuda_peers.peer import Peer, Run
 from portbench import Params
-from portbench.adapter import Adapter
-from portbench.job import NUMPY_TYPES, POISON
-from portbench.protocol import Outcome
-from portbench.reference import Piece
-from portbench.run.problem import Problem
+from portbench.devices.wgpu.protocol import Outcome
+from portbench.model.adapter import Adapter
+from portbench.model.job import NUMPY_TYPES, POISON
+from portbench.model.reference import Piece
+from portbench.plan.problem import Problem
 
 
 def cuda_adapter() -> Adapter:

@@ -10,7 +10,7 @@ import cupy
 from numpy.typing import NDArray
 
 from portbench import Params
-from portbench.records import Value
+from portbench.model.values import Value
 
 Arrays = Mapping[str, Any]
 Run = Callable[[], Any]  # returns the output, if it does not write it in place

@@ -93,7 +93,7 @@ def run_out_of_memory(call, most_bytes):
     setattr(owner, call, limited)
 
 
-if "portbench.gpu" in sys.orig_argv:
+if "portbench.devices.wgpu" in sys.orig_argv:
     import wgpu
     from wgpu.backends.wgpu_native import _api as api
     from wgpu.backends.wgpu_native import _ffi as ffi

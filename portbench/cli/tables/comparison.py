@@ -1,0 +1,78 @@
+"""What `compare` prints."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+from portbench.analysis.compare import Change, Comparison
+from portbench.analysis.summary import grouped
+from portbench.model.values import show_params
+from portbench.report import formats
+
+_ORDER = get_args(Change)
+_MOST_ROWS = 25  # of one verdict, without --all
+_UNREMARKABLE = ("same", "unclear", "untimed")
+_TEXT_COLUMNS = ("verdict", "kernel", "variant", "parameters", "changed", "reason")
+
+
+def render(
+    rows: Sequence[Comparison], drivers: Sequence[Sequence[str]], threshold: float, show_all: bool
+) -> str:
+    blocks = []
+    for on_adapter in grouped(rows, lambda row: (row.adapter, row.backend)):
+        first = on_adapter[0]
+        heading = f"{first.adapter} ({first.backend}{', software' if first.software else ''})"
+        blocks.append("\n".join(filter(None, [heading, *_table(on_adapter, show_all)])))
+    counts = Counter(row.verdict for row in rows)
+    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in _ORDER if counts[verdict])
+    blocks.append(
+        f"{_what_changed(rows, drivers)}\nAt a threshold of {threshold * 100:g}%: {tally}."
+    )
+    return formats.printable("\n\n".join(blocks))
+
+
+def _table(rows: Sequence[Comparison], show_all: bool) -> Iterator[str]:
+    shown, hidden = [], []
+    for verdict in _ORDER:
+        alike = [row for row in rows if row.verdict == verdict]
+        crowded = verdict == "untimed" or (verdict in _UNREMARKABLE and len(alike) > _MOST_ROWS)
+        most = len(alike) if show_all else 0 if crowded else _MOST_ROWS
+        shown += alike[:most]
+        hidden += [f"{len(alike) - most} {verdict}"] * (len(alike) > most)
+    yield formats.table(map(_cells, shown), left=_TEXT_COLUMNS)
+    if hidden:
+        yield f"Not listed without --all: {', '.join(hidden)}."
+
+
+def _cells(row: Comparison) -> dict[str, str]:
+    def side(seconds: float | None, status: str | None) -> str:
+        return formats.duration(seconds) if seconds else status or "absent"
+
+    checks = {} if row.checks == "all" else {"checks": row.checks}
+    return {
+        "verdict": row.verdict,
+        "kernel": row.kernel,
+        "variant": row.variant,
+        "parameters": show_params(row.params | checks),
+        "old": side(row.old_seconds, row.old_status),
+        "new": side(row.new_seconds, row.new_status),
+        "time, new over old": formats.ratio(row.ratio, 3),
+        "changed": ", ".join(row.changed),
+        "reason": (row.reason or "").strip().partition("\n")[0],
+    }
+
+
+def _what_changed(rows: Sequence[Comparison], drivers: Sequence[Sequence[str]]) -> str:
+    changes = []
+    if shaders := {f"{r.kernel}/{r.variant}": None for r in rows if "shader" in r.changed}:
+        changes.append(f"the shader of {', '.join(shaders)}")
+    if any("driver" in row.changed for row in rows):
+        old, new = (" or ".join(side) for side in drivers)
+        changes.append(
+            f"the driver, from {old} to {new}" if old != new else "the driver's switches"
+        )
+    if any("wgpu" in row.changed for row in rows):
+        changes.append("the version of wgpu")
+    return (
+        f"Changed: {'; '.join(changes)}." if changes else "Neither a shader nor the driver changed."
+    )

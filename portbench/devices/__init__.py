@@ -1,0 +1,1 @@
+"""Finds devices and drives them. The parent process never loads a driver."""

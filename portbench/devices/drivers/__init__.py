@@ -1,0 +1,1 @@
+"""What a device needs from the system: drivers, compilers and their switches."""

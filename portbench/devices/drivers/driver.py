@@ -1,0 +1,24 @@
+"""What a worker needs in order to see an adapter."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from msgspec import Struct
+
+
+class Dxc(Struct, frozen=True):
+    path: str
+    name: str  # with its version
+
+
+@dataclass(frozen=True)
+class Driver:
+    """By default, just the system's drivers."""
+
+    environment: Mapping[str, str] = field(default_factory=dict)
+    loader: Path | None = None
+    dxc: Dxc | None = None
+
+    def with_environment(self, environment: Mapping[str, str]) -> "Driver":
+        return replace(self, environment={**self.environment, **environment})

@@ -1,0 +1,70 @@
+"""`--subgroup-size`. wgpu cannot ask for a size, but Mesa's drivers read one from a variable."""
+
+import os
+from dataclasses import dataclass, field
+
+from portbench.devices.drivers import lavapipe
+from portbench.devices.drivers.driver import Driver
+from portbench.errors import Skip, require, unknown
+from portbench.model.adapter import SUBGROUP_SIZES, Adapter
+
+# Intel's compiler fails on a workgroup of more hardware threads than the GPU has. All have 32.
+_INTEL_THREADS = 32
+_WORKGROUP_LIMITS = (
+    "max-compute-invocations-per-workgroup",
+    "max-compute-workgroup-size-x",
+    "max-compute-workgroup-size-y",
+)
+
+
+@dataclass(frozen=True)
+class Switch:
+    environment: dict[str, str]
+    limits: dict[str, int] = field(default_factory=dict)
+
+
+def refuse_impossible(size: int | None) -> None:
+    if size is not None and size not in SUBGROUP_SIZES:
+        raise unknown("--subgroup-size", size, SUBGROUP_SIZES)
+
+
+def for_size(adapter: Adapter, driver: Driver, size: int) -> Switch:
+    """Raises Skip if the driver has no switch for this size."""
+
+    def require_among(*sizes: int) -> None:
+        offered = ", ".join(map(str, sizes))
+        require(size in sizes, f"this driver's switch offers only {offered}")
+
+    if lavapipe.drives(adapter):
+        require_among(*lavapipe.SUBGROUP_SIZES)
+        return Switch(lavapipe.switches(driver, size))
+    is_mesa = adapter.backend == "vulkan" and "Mesa" in adapter.driver
+    if is_mesa and adapter.vendor == "AMD":
+        require_among(32, 64)
+        return Switch(_with_flag("RADV_PERFTEST", "cswave", "32" if size == 32 else None))
+    if is_mesa and adapter.vendor == "Intel":
+        require_among(8, 16, 32)
+        limits = dict.fromkeys(_WORKGROUP_LIMITS, _INTEL_THREADS * size)
+        return Switch(_with_flag("INTEL_SIMD_DEBUG", "cs", str(size)), limits)
+    raise Skip("only Mesa's Vulkan drivers for AMD, Intel and the CPU have a switch for it")
+
+
+def shortfall(adapter: Adapter) -> str | None:
+    """Says what the probes measured, if that is not the size that was asked for."""
+    asked = adapter.asked_subgroup_size
+    sizes = sorted({probe.size for probe in adapter.subgroups.probes})
+    if asked is None or sizes == [asked]:
+        return None
+    got = f"measured {' and '.join(map(str, sizes))} lanes" if sizes else "found no subgroups"
+    try:
+        for_size(adapter, Driver(), asked)
+    except Skip as why:
+        return f"the probes {got}; {why}"
+    return f"the probes {got}, though the driver's switch was set"
+
+
+def _with_flag(variable: str, prefix: str, value: str | None) -> dict[str, str]:
+    """Keeps the user's other flags in the variable."""
+    flags = os.environ.get(variable, "").replace(",", " ").split()
+    kept = [flag for flag in flags if not flag.startswith(prefix)]
+    return {variable: ",".join(kept + ([prefix + value] if value else []))}

@@ -1,0 +1,122 @@
+"""Measures what an adapter's subgroups do, since what drivers report cannot be trusted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import wgpu
+
+from portbench import wgsl
+from portbench.devices.wgpu.device import Device, harness_shader
+from portbench.model.adapter import SUBGROUP_SIZES, SubgroupProbe, Subgroups
+from portbench.model.reference import Array
+
+_WORKGROUPS = (32, 64, 256, 1024)
+_OPERATIONS = ("shuffle", "ballot", "vote", "arithmetic")
+
+# The struct `Seen` in probe.wgsl.
+_SEEN = np.dtype(
+    [("present", "4u4"), ("ballot", "4u4")]
+    + [
+        (name, "u4")
+        for name in (
+            *("size", "subgroup", "lane", "reversed", "neighbour", "below"),
+            *("above", "first", "votes", "sum", "prefix", "largest"),
+        )
+    ]
+)
+
+
+def probe_subgroups(device: Device) -> Subgroups:
+    if "subgroup" not in device.raw.features:
+        return Subgroups("unsupported", "the adapter does not offer the subgroup feature")
+    limits = device.raw.limits
+    largest = min(
+        limits["max-compute-invocations-per-workgroup"], limits["max-compute-workgroup-size-x"]
+    )
+    probes, faults = [], []
+    operations = dict.fromkeys(_OPERATIONS, True)
+    for workgroup in (size for size in _WORKGROUPS if size <= largest):
+        values = np.random.default_rng(workgroup).integers(0, 2**24, workgroup, np.uint32)
+        try:
+            seen = _run(device, values)
+        except wgpu.GPUError as error:
+            return Subgroups("broken", f"the probe did not compile: {str(error).strip()}")
+        members = list(_members(seen))
+        size = int(seen["size"][0])
+        linear = (seen["subgroup"] * size + seen["lane"] == np.arange(workgroup)).all()
+        active = int(np.bitwise_count(seen["present"]).sum(axis=1).max())
+        probes.append(SubgroupProbe(workgroup, size, active, bool(linear)))
+        if fault := _shape_fault(seen, members, active):
+            faults.append(f"{fault} (workgroup of {workgroup})")
+        for lanes in members:
+            for name, right in _check_operations(seen[lanes], values[lanes]).items():
+                operations[name] &= right
+    if failed := [name for name, right in operations.items() if not right]:
+        faults.append(f"wrong results from {', '.join(failed)}")
+    return Subgroups(
+        "broken" if faults else "ok",
+        faults[0] if faults else None,
+        min(probe.size for probe in probes),
+        operations,
+        tuple(probes),
+    )
+
+
+def _run(device: Device, values: Array) -> Array:
+    source = harness_shader("probe") + wgsl.declarations({"WORKGROUP": values.size})
+    buffers = {
+        "values": device.buffer(values.nbytes),
+        "seen": device.buffer(values.size * _SEEN.itemsize),
+    }
+    device.raw.queue.write_buffer(buffers["values"], 0, values)
+    encoder = device.raw.create_command_encoder()
+    device.call(source, buffers, (1,)).encode(encoder)
+    device.finish(encoder)
+    return np.frombuffer(device.read(buffers["seen"]), _SEEN)
+
+
+def _members(seen: Array) -> Iterator[Array]:
+    """The invocations of each subgroup, in the order of their lanes."""
+    for subgroup in np.unique(seen["subgroup"]):
+        invocations = np.flatnonzero(seen["subgroup"] == subgroup)
+        yield invocations[np.argsort(seen["lane"][invocations])]
+
+
+def _shape_fault(seen: Array, members: list[Array], active: int) -> str | None:
+    size = int(seen["size"][0])
+    if (seen["size"] != size).any():
+        return "invocations of one workgroup report different subgroup sizes"
+    if size not in SUBGROUP_SIZES:
+        return f"reports a subgroup size of {size}"
+    if active != min(size, seen.size):
+        return f"reports {size} lanes but runs {active}"
+    slots = np.sort(seen["subgroup"] * size + seen["lane"])
+    if (slots != np.arange(seen.size)).any() or any(len(lanes) != active for lanes in members):
+        return "subgroup and lane ids do not number the invocations once each"
+    return None
+
+
+def _check_operations(seen: Array, values: Array) -> dict[str, bool]:
+    """Compares one subgroup's results with what its own values imply."""
+    count = len(values)
+    neighbours = np.minimum(np.arange(count) ^ 1, count - 1)
+    odd = np.zeros(128, np.uint8)
+    odd[:count] = (values & 1)[:128]
+    votes = 1 * (values & 1).any() + 2 * (values & 1).all() + 4 + 16
+    checks = {
+        "shuffle": [
+            seen["reversed"] == values[::-1],
+            seen["neighbour"] == values[neighbours],
+            seen["below"][1:] == values[:-1],
+            seen["above"][:-1] == values[1:],
+            seen["first"] == values[0],
+        ],
+        "ballot": [seen["ballot"] == np.packbits(odd, bitorder="little").view(np.uint32)],
+        "vote": [seen["votes"] == votes],
+        "arithmetic": [
+            seen["sum"] == values.sum(),
+            seen["prefix"] == values.cumsum() - values,
+            seen["largest"] == values.max(),
+        ],
+    }
+    return {name: all(check.all() for check in group) for name, group in checks.items()}

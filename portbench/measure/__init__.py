@@ -1,0 +1,1 @@
+"""Checking and timing, written once for any device."""

@@ -1,0 +1,83 @@
+"""A benchmark: the rivals on one problem, whose rounds may span several starts of the worker."""
+
+import contextlib
+import random
+from collections.abc import Sequence
+
+from portbench.devices.wgpu.worker import Refused
+from portbench.measure.rounds import (
+    QUICK_PACE,
+    Pace,
+    Progress,
+    TimedCase,
+    close,
+    enter,
+    no_progress,
+    precompile,
+    run_rounds,
+)
+from portbench.measure.runner import Runner
+from portbench.model.kernel import ceil_div
+from portbench.model.options import Options
+from portbench.plan.cases import Candidate
+from portbench.plan.problem import Problem
+from portbench.results.estimates import MIN_ROUNDS
+from portbench.results.recorder import Recorder
+
+# More rivals than a worker keeps pipelines for would be compiled again in every round.
+_MOST_AT_ONCE, _MOST_AT_ONCE_IN_SOFTWARE = 128, 52
+
+
+class Benchmark:
+    def __init__(
+        self,
+        candidates: Sequence[Candidate],
+        runner: Runner,
+        problem: Problem,
+        options: Options,
+        recorder: Recorder,
+        pace: Pace | None = None,
+    ) -> None:
+        self.problem = problem
+        self._runner, self._options, self._recorder = runner, options, recorder
+        self._pace = pace or (QUICK_PACE if options.quick else Pace())
+        self._measurements = [recorder.enter(candidate.case) for candidate in candidates]
+        self._timed_cases = enter(candidates, runner, problem, options, recorder)
+
+    @property
+    def timed(self) -> bool:
+        return any(measurement.timed for measurement in self._measurements)
+
+    def due(self, start: int, starts: int) -> list[TimedCase]:
+        """Those who race in this start. If one has to, all do, so that their rounds pair up."""
+        running = [
+            timed_case for timed_case in self._timed_cases if timed_case.measurement.verdict is None
+        ]
+        rounds = start * ceil_div(MIN_ROUNDS, starts)
+        behind = any(
+            e.measurement.starts < start or len(e.measurement.rounds) < rounds for e in running
+        )
+        return running if behind else []
+
+    def run(self, progress: Progress = no_progress, start: int = 1, starts: int = 1) -> None:
+        if due := self.due(start, starts):
+            numbers = (
+                number + 1 for measurement in self._measurements for number in measurement.rounds
+            )
+            first = max([self._recorder.first_round, *numbers])
+            with contextlib.suppress(Refused):  # each rival will hear of it
+                self._runner.load(self.problem)
+            for field in self._fields(due, start):
+                precompile(field, self._runner, self._options)
+                run_rounds(
+                    field, self._recorder, self._pace, progress, first_round=first, starts=starts
+                )
+        if start == starts:
+            close(self._timed_cases, self._recorder)
+
+    def _fields(self, timed_cases: list[TimedCase], start: int) -> list[list[TimedCase]]:
+        most = _MOST_AT_ONCE_IN_SOFTWARE if self._runner.adapter.software else _MOST_AT_ONCE
+        count = ceil_div(len(timed_cases), most)
+        if count > 1:
+            random.Random(start).shuffle(timed_cases)
+        return [timed_cases[offset::count] for offset in range(count)]

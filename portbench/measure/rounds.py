@@ -1,0 +1,172 @@
+"""Measures rivals in interleaved, shuffled rounds, so that drift hits all of them alike."""
+
+import random
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from portbench.devices.wgpu import protocol
+from portbench.devices.wgpu.protocol import Outcome
+from portbench.measure.runner import Runner
+from portbench.model.job import Job
+from portbench.model.kernel import ceil_div
+from portbench.model.options import Options
+from portbench.model.values import show_params
+from portbench.plan.cases import Candidate
+from portbench.plan.problem import Problem
+from portbench.results.estimates import MIN_ROUNDS, relative_noise, round_medians
+from portbench.results.recorder import Recorder
+from portbench.results.records import Measurement, Round, Verdict
+
+# Told what is under way, and how much of it is done, from 0 to 1.
+Progress = Callable[[str, float], None]
+
+# Windows resets a GPU after 2 s in one dispatch, and some Linux drivers do too.
+_LONGEST_SAFE_RUN = 1.5
+_RETRIED = ("skipped", "crashed", "timeout")  # on resuming, since their cause may be gone
+_LONG_SAMPLE = 0.008  # one such sample a round is enough
+
+
+def no_progress(_text: str, _done: float) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Pace:
+    sample_seconds: float = 0.0015
+    samples: int = 3
+    max_rounds: int = 30
+    seconds_per_case: float = 0.1  # the budget for rounds beyond the minimum
+    noise_target: float = 0.003  # half the interval's width, over the median
+
+
+QUICK_PACE = Pace(sample_seconds=0.001, samples=1, max_rounds=MIN_ROUNDS)
+
+
+@dataclass
+class TimedCase:
+    measurement: Measurement
+    trial: Callable[[float], Outcome]  # given the seconds that one sample should take
+    measure: Callable[[int, int], Outcome]  # given iterations and samples
+    job: Job | None = None
+    iterations: int = 0
+    samples: int = 0
+
+
+def enter(
+    candidates: Sequence[Candidate],
+    runner: Runner,
+    problem: Problem,
+    options: Options,
+    recorder: Recorder,
+) -> list[TimedCase]:
+    """Records the cases, and returns those that still have to be measured."""
+    timeout = options.case_timeout
+    patient = runner.adapter.software or options.timeout is not None
+    longest_run = None if patient else _LONGEST_SAFE_RUN
+
+    def timed_case(measurement: Measurement, job: Job) -> TimedCase:
+        return TimedCase(
+            measurement,
+            lambda seconds: runner.run(problem, protocol.Trial(job, seconds, longest_run), timeout),
+            lambda runs, samples: runner.run(
+                problem, protocol.Measure(job, runs, samples), timeout
+            ),
+            job,
+        )
+
+    timed_cases = []
+    for candidate in candidates:
+        measurement = recorder.enter(candidate.case)
+        if measurement.status in _RETRIED and candidate.job:
+            measurement.verdict = None
+        if measurement.verdict is None and candidate.job is None:
+            recorder.add(Verdict(measurement.case.id, "skipped", candidate.skip_reason))
+        if measurement.verdict is None and candidate.job:
+            timed_cases.append(timed_case(measurement, candidate.job))
+    return timed_cases
+
+
+def precompile(timed_cases: Sequence[TimedCase], runner: Runner, options: Options) -> None:
+    runner.precompile(
+        [timed_case.job for timed_case in timed_cases if timed_case.job], options.case_timeout
+    )
+
+
+def run_rounds(
+    timed_cases: Sequence[TimedCase],
+    recorder: Recorder,
+    pace: Pace,
+    progress: Progress = no_progress,
+    *,
+    first_round: int = 0,
+    starts: int = 1,
+) -> None:
+    """Runs the rounds that fall to one of `starts` starts of the worker."""
+    if not timed_cases:
+        return
+    case = timed_cases[0].measurement.case
+    title = f"{case.kernel} {show_params(case.sizes)}"
+    for position, timed_case in enumerate(timed_cases):
+        if not timed_case.iterations:
+            progress(f"{title}: verifying", position / len(timed_cases) / 2)
+            qualify(timed_case, recorder, pace)
+
+    least = ceil_div(MIN_ROUNDS, starts)
+    started = time.monotonic()
+    budget = pace.seconds_per_case * len(timed_cases) / starts
+    for done in range(max(least, pace.max_rounds // starts)):
+        running = [
+            timed_case for timed_case in timed_cases if timed_case.measurement.verdict is None
+        ]
+        spent = (time.monotonic() - started) / budget
+        if done >= least and (spent >= 1 or all(_settled(e, pace) for e in running)):
+            break
+        random.Random(f"{case.seed} {first_round + done}").shuffle(running)
+        progress(f"{title}: timing", 0.5 + min(done / least, spent, 1) / 2)
+        for timed_case in running:
+            run_round(timed_case, first_round + done, recorder)
+
+
+def close(timed_cases: Sequence[TimedCase], recorder: Recorder) -> None:
+    for timed_case in timed_cases:
+        if timed_case.measurement.verdict is None:
+            recorder.add(Verdict(timed_case.measurement.case.id, "ok"))
+
+
+def qualify(timed_case: TimedCase, recorder: Recorder, pace: Pace) -> None:
+    """Verifies an timed_case and sizes its rounds, or closes its case."""
+    outcome = timed_case.trial(pace.sample_seconds)
+    if outcome.status != "ok":
+        recorder.add(_ending(timed_case, outcome))
+        return
+    sample_seconds = outcome.iterations * outcome.samples[0]
+    timed_case.iterations = outcome.iterations
+    timed_case.samples = pace.samples if sample_seconds < _LONG_SAMPLE else 1
+
+
+def run_round(timed_case: TimedCase, number: int, recorder: Recorder) -> None:
+    outcome = timed_case.measure(timed_case.iterations, timed_case.samples)
+    if outcome.status != "ok":
+        recorder.add(_ending(timed_case, outcome))
+        return
+    recorder.add(
+        Round(
+            case=timed_case.measurement.case.id,
+            round=number,
+            worker=outcome.worker,
+            timer=outcome.timer,
+            iterations=outcome.iterations,
+            samples=tuple(float(f"{seconds:.6g}") for seconds in outcome.samples),
+            subgroup_size=outcome.subgroup_size,
+        )
+    )
+
+
+def _ending(timed_case: TimedCase, outcome: Outcome) -> Verdict:
+    case = timed_case.measurement.case.id
+    return Verdict(case, outcome.status, outcome.reason, unjudged=outcome.unjudged)
+
+
+def _settled(timed_case: TimedCase, pace: Pace) -> bool:
+    return relative_noise(list(round_medians(timed_case.measurement).values())) <= pace.noise_target

@@ -1,0 +1,1 @@
+"""From a selection to problems, cases and jobs."""

@@ -1,0 +1,59 @@
+"""A result: one row of a table, derived from the records of a case."""
+
+from msgspec import Struct
+
+from portbench.model.adapter import Timer
+from portbench.model.job import Checks
+from portbench.model.values import Value
+from portbench.results.records import Purpose, Status
+
+Interval = tuple[float, float]
+
+
+class Ratio(Struct, frozen=True):
+    """A median of ratios between two cases, taken round by round."""
+
+    value: float
+    interval: Interval | None
+
+
+class Result(Struct, kw_only=True):
+    """One case. Only an `ok` result that is not emulated has a time or a rate."""
+
+    kernel: str
+    variant: str
+    params: dict[str, Value]
+    sizes: dict[str, Value]
+    tuning: dict[str, int]
+    adapter: str
+    adapter_id: str
+    backend: str
+    software: bool
+    checks: Checks
+    purpose: Purpose
+    status: Status
+    reason: str | None = None
+    subgroup_size: int | None = None
+    subgroup_size_source: str | None = None  # "pipeline", "probe" or "emulator"
+    emulated: bool = False
+    assumes_linear_lanes: bool = False  # wrong only if lanes do not follow the invocation index
+    unjudged: bool = False  # skipped for want of time or memory, or at a limit of the emulator
+    seconds: float | None = None
+    interval: Interval | None = None
+    rate: float | None = None
+    unit: str
+    rounds: int = 0
+    timer: Timer | None = None
+    shader: str | None = None
+    exceeds_default_limits: bool = False
+    best: bool = False  # the fastest configuration of its variant, size and checks
+    speedup: Ratio | None = None  # over the baseline's best
+    level: str | None = None  # such as "rows=4", if this is its variant's best at that level
+    level_speedup: Ratio | None = None  # over the baseline's best at the same level
+    checks_cost: Ratio | None = None  # time relative to the same case with the fewest checks
+    ceiling_share: float | None = None  # of the adapter's best copy
+    peak_share: float | None = None  # of the datasheet bandwidth, if one was given
+    fits_cache: bool | None = None  # None if the cache size is unknown
+    winner: bool = False  # of the final of `tune`
+    tied: bool = False  # not shown to be over 1% slower than that winner
+    gain: Ratio | None = None  # over the best default configuration, in that final

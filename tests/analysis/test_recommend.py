@@ -1,0 +1,155 @@
+import json
+import random
+from pathlib import Path
+
+import pytest
+from helpers import SOFTWARE, cli, cli_json
+from made_up import adapter, case, write
+
+from portbench.analysis.platforms import gather
+from portbench.analysis.portability import pennycook, transfers, variant_efficiencies
+from portbench.analysis.recommend import Advisor
+from portbench.analysis.sweeps import knee
+from portbench.analysis.workloads import find_workloads
+from portbench.results import result_file
+from portbench.results.tuning_table import read_table
+
+TABLE_1 = Path(__file__).parents[1] / "data" / "tuning-table-1.json"
+TUNED = ["run", "transpose", "--quick", "--no-ceiling", "--set", "repeats=1"]
+
+
+def advisor(folder):
+    return Advisor(find_workloads(gather(result_file.read([folder]))))
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    """`wide` wins on A and `narrow` on B. `even` wins nowhere and loses least."""
+    wide = {"min_lanes": 32, "uses_subgroups": True, "exceeds_default_limits": True}
+    for name, vendor, times in (("A", "X", (1.0, 4.0, 1.25)), ("B", "Y", (4.0, 1.0, 1.5))):
+        cases = case("wide", times[0], **wide), case("narrow", times[1]), case("even", times[2])
+        write(tmp_path / f"{name}.jsonl", adapter(name, vendor), *cases)
+    return tmp_path
+
+
+def test_pennycooks_worked_example(tmp_path):
+    for n, (own, best) in enumerate(zip((25, 12.5, 25, 5, 5), (25, 10, 12.5, 5, 1), strict=True)):
+        write(tmp_path / f"{n}.jsonl", adapter(str(n)), case("own", own), case("best", best))
+    (workload,) = find_workloads(gather(result_file.read([tmp_path])))
+    assert pennycook(variant_efficiencies(workload)["own"].values()) == pytest.approx(20 / 41)
+    assert pennycook([1, 0, None]) == 0 and pennycook([1, None]) is None
+
+
+def test_what_one_adapters_best_loses_on_another(fleet):
+    (workload,) = find_workloads(gather(result_file.read([fleet])))
+    assert [list(row.values()) for row in transfers(workload).values()] == [[1, 0.25], [0.25, 1]]
+
+
+def test_the_knee():
+    assert knee({1: 1, 2: 2, 4: 4, 8: 7, 16: 8, 32: 8}) == 8
+    assert knee({1: 1, 2: 2, 4: 4}) is None and knee({1: 8, 2: 8, 4: 8}) is None
+
+
+def test_the_best_across_adapters_its_loss_and_a_second(fleet):
+    (advice,) = cli_json("recommend", fleet)
+    ship, second = advice["ship"], advice["second"]
+    assert (ship["variant"], ship["worst_on"]) == ("even", "B")
+    assert ship["worst_loss"] == pytest.approx(1 / 3)
+    assert ship["efficiency"] == pytest.approx(2 / 2.75)
+    assert (second["variant"], second["worst_loss"]) == ("narrow", pytest.approx(0.2))
+
+
+def test_software_is_ranked_apart(fleet):
+    write(fleet / "cpu.jsonl", adapter("CPU", software=True), case("even", 90.0), case("wide", 1.0))
+    found = {each.basis: each.ship.variant for each in advisor(fleet).recommendations()}
+    assert found == {"hardware": "even", "software": "wide"}
+    assert advisor(fleet).table().kernels["k"][-1].variant == "even"
+
+
+def test_what_was_wrong_anywhere_is_never_advised(fleet):
+    write(fleet / "cpu.jsonl", adapter("CPU", software=True), case("even", "wrong"))
+    write(fleet / "later.jsonl", adapter("CPU", software=True), case("even", 1.0), started="2027")
+    assert "even" not in {rule.variant for rule in advisor(fleet).table().kernels["k"]}
+
+
+def test_one_wrong_configuration_rules_out_the_shader_until_it_changes(tmp_path):
+    rivals = case("fast", 1.0, tuning={"w": 128}, source="1"), case("slow", 2.0)
+    write(tmp_path / "a.jsonl", adapter("A"), *rivals)
+    for source, variant in (("1", "slow"), ("0", "fast")):
+        wrong = case("fast", "wrong", tuning={"w": 32}, source=source, purpose="verify")
+        write(tmp_path / "v.jsonl", adapter("4 lanes", backend="emulator"), wrong)
+        (advice,) = advisor(tmp_path).recommendations()
+        assert (advice.ship.variant, advice.ship.worst_loss) == (variant, 0)
+    assert "k/fast, for wrong answers on 4 lanes" in cli("recommend", tmp_path).stderr
+
+
+def test_an_adapter_on_which_everything_failed_is_named(fleet):
+    write(fleet / "C.jsonl", adapter("C"), case("even", "crashed"))
+    assert "do not cover C, where k failed" in cli("recommend", fleet).stderr
+
+
+def test_a_size_that_adapters_share_comes_first(fleet):
+    others = (case(name, 1.0, sizes={"n": 9}) for name in "abcd")
+    write(fleet / "more.jsonl", adapter("A", "X"), *others)
+    (workload,) = find_workloads(gather(result_file.read([fleet])))
+    assert [field.case.sizes for field in workload.largest.values()] == [{"n": 1}] * 2
+
+
+def test_a_gap_is_named(tmp_path):
+    write(tmp_path / "a.jsonl", adapter("A"), case("one", 1.0), case("two", "skipped"))
+    write(tmp_path / "b.jsonl", adapter("B"), case("two", 1.0), case("one", None))
+    (advice,) = advisor(tmp_path).recommendations()
+    assert (advice.ship.gaps, advice.ship.efficiency) == ({"B": "not run"}, 0)
+    assert (advice.second.variant, advice.second.gaps) == ("two", {})
+
+
+def test_the_table_falls_back_from_device_to_vendor_to_default(fleet):
+    write(fleet / "A2.jsonl", adapter("A2", "X"), case("wide", 1.0), case("narrow", 0.9))
+    assert "default limits" in cli("recommend", fleet / "A.jsonl").stdout
+    assert cli("recommend", fleet, "--out", fleet / "table.json").returncode == 0
+    assert cli("recommend", fleet, "--out", fleet / "table.json").returncode == 2
+    table = read_table(fleet / "table.json")
+
+    def chosen(*names, **facts):
+        return next(table.rules_for("k", adapter(*names, **facts), {"n": 5})).variant
+
+    assert chosen("A2", "X") == "narrow"
+    assert chosen("A3", "X") == "wide"
+    assert chosen("A3", "X", lanes=16) == chosen("C", "Z", lanes=0) == "narrow"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_configuration_beats_the_advice(tmp_path, seed):
+    rng = random.Random(seed)
+    times = [[rng.uniform(1, 5) for _ in range(4)] for _ in range(rng.randint(1, 5))]
+    for n, row in enumerate(times):
+        write(tmp_path / f"{n}.jsonl", adapter(str(n)), *map(case, "abcd", row))
+    slowdowns = [sum(row[variant] / min(row) for row in times) for variant in range(4)]
+    (advice,) = advisor(tmp_path).recommendations()
+    assert advice.ship.variant == "abcd"[slowdowns.index(min(slowdowns))]
+
+
+@pytest.mark.parametrize(("lanes", "variant"), [(8, "shuffle"), (4, "threadgroup")])
+def test_run_takes_the_first_rule_of_a_version_1_table_that_fits(lanes, variant, tmp_path):
+    saved = tmp_path / "table.json"
+    saved.write_bytes(b"\xef\xbb\xbf" + TABLE_1.read_bytes().replace(b"\n", b"\r\n"))
+    (row,) = cli_json(*TUNED, "--tuned", saved, "--adapter", f"software:{lanes}")
+    assert (row["variant"], row["tuning"]["rows"], row["status"]) == (variant, 4, "ok")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda table: table | {"format": 2}, "format version 2 is newer"),
+        (lambda table: table | {"kernels": {"copy": []}}, "no rules for transpose"),
+        (lambda table: [table], "not a tuning table"),
+        (
+            lambda table: table | {"kernels": {"transpose": [{"variant": "hybrid", "tuning": {}}]}},
+            "make the table again",
+        ),
+    ],
+)
+def test_bad_tables(tmp_path, change, message):
+    (tmp_path / "t.json").write_text(json.dumps(change(json.loads(TABLE_1.read_text()))))
+    done = cli(*TUNED, "--tuned", tmp_path / "t.json", *SOFTWARE)
+    assert done.returncode == 2 and message in done.stderr

@@ -1,0 +1,119 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+from helpers import ANY_ADAPTER, cli, cli_json, start_and_wait_for_a_round
+
+from portbench.measure.forecast import Forecast
+from portbench.model.options import MIN_STARTS
+from portbench.results import result_file
+from portbench.results.estimates import MIN_ROUNDS
+
+STUDY = ["study", "--quick", "--kernel", "reduce, STRIDE", *ANY_ADAPTER]
+SOFTMAX = Path(__file__).parents[2] / "examples" / "softmax" / "softmax.py"
+
+
+def measurements(path):
+    return list(result_file.read([path]).measurements.values())
+
+
+@pytest.fixture(scope="module")
+def killed(tmp_path_factory):
+    path = tmp_path_factory.mktemp("study") / "study.jsonl"
+    study = start_and_wait_for_a_round(*STUDY, out=path)
+    study.kill()
+    study.wait()
+    return path.read_bytes()
+
+
+def test_a_quick_study_feeds_every_figure(tmp_path):
+    done = cli("study", "--quick", *ANY_ADAPTER, cwd=tmp_path)
+    assert done.returncode == 0, done.stdout
+    assert re.search(r"about \d+ (s|min) left", done.stderr)
+    timed = [
+        measurement for measurement in measurements(tmp_path / "study.jsonl") if measurement.timed
+    ]
+    assert all(m.starts >= MIN_STARTS and len(m.rounds) >= MIN_ROUNDS for m in timed)
+
+    assert cli("report", "study.jsonl", "--out", "site", cwd=tmp_path).returncode == 0
+    if timed[0].adapter.subgroups.size == 8:
+        drawn = {path.stem.rpartition("-")[0] for path in (tmp_path / "site/figures").iterdir()}
+        assert drawn >= {
+            *(
+                f"transpose-{name}"
+                for name in ("classic", "best", "workgroup", "threads", "blocks")
+            ),
+            *(f"exchange-{name}" for name in ("stages", "branches", "folding")),
+            *("support", "bandwidth-size", "bandwidth-stride", "tiling-2", "cache-cliff", "checks"),
+            *(f"kernel-{number}" for number in range(1, 9)),
+            "published-32",
+        }
+    summary = json.loads((tmp_path / "site/summary.json").read_text(encoding="utf-8"))
+    assert "foldable" not in json.dumps([summary["best"], summary["recommendations"]])
+
+
+def test_resuming_keeps_every_round_and_still_pairs_them(killed, tmp_path):
+    path = tmp_path / "study.jsonl"
+    path.write_bytes(killed)
+    assert not all(measurement.verdict for measurement in measurements(path))
+    rows = cli_json(*STUDY, "--out", path, "--resume")
+    assert path.read_bytes().startswith(killed)
+    assert {row["kernel"] for row in rows} == {"reduce", "stride"}
+    timed = [measurement for measurement in measurements(path) if measurement.timed]
+    assert all(measurement.starts >= MIN_STARTS for measurement in timed)
+    assert all(row["speedup"]["interval"] for row in rows if row["status"] == "ok")
+
+    finished = path.read_bytes()
+    assert cli_json(*STUDY, "--out", path, "--resume") == rows
+    assert path.read_bytes() == finished
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "options", "message"),
+    [
+        (b'"driver":"', b'"driver":"older ', [], "driver older"),
+        (b'"source":"', b'"source":"0', [], "has changed"),
+        (b'"wgpu":"', b'"wgpu":"0.', [], "with wgpu 0."),
+        (b'"quick":true', b'"quick":false', [], "without --quick"),
+        (b"", b"", ["--seed", "5"], "with --seed 0"),
+    ],
+)
+def test_resuming_mixes_nothing_in(killed, tmp_path, old, new, options, message):
+    path = tmp_path / "study.jsonl"
+    path.write_bytes(changed := killed.replace(old, new))
+    done = cli(*STUDY, *options, "--out", path, "--resume")
+    assert done.returncode == 2 and message in done.stderr
+    assert path.read_bytes() == changed
+
+
+def test_a_partial_study_is_reported_as_such(killed, tmp_path):
+    (tmp_path / "part.jsonl").write_bytes(killed)
+    summary = cli_json("report", tmp_path / "part.jsonl", "--out", tmp_path / "site")
+    assert any("partial" in caution for caution in summary["cautions"])
+    markdown = (tmp_path / "site/README.md").read_text(encoding="utf-8")
+    assert "| not run | not run |" in markdown
+    assert (
+        "Caution: The study is partial"
+        in cli("report", tmp_path, "--out", tmp_path / "site").stdout
+    )
+
+
+def test_a_users_kernel_joins_the_study_and_the_report(tmp_path):
+    out = tmp_path / "own.jsonl"
+    assert cli("study", "--quick", "--kernel", SOFTMAX, *ANY_ADAPTER, "--out", out).returncode == 0
+    summary = cli_json("report", out, "--out", tmp_path / "site")
+    assert {row["kernel"] for row in summary["best"]} == {"softmax"}
+    assert any(finding["text"].startswith("softmax") for finding in summary["findings"])
+    assert "transpose" not in (tmp_path / "site/README.md").read_text(encoding="utf-8")
+
+
+def test_the_forecast_learns_from_each_pass():
+    forecast = Forecast([[10, 30], [10, 30], [10, 0]])
+    assert forecast.seconds_left(0) is None
+    forecast.finished(1.0)
+    assert forecast.seconds_left(0) == pytest.approx(3 + 0.6 * 4 + 0.6)
+    assert forecast.seconds_left(39.0) == pytest.approx(0.6 * 31 + 0.6)
+    forecast.finished(9.0)
+    forecast.finished(2.0)
+    assert forecast.seconds_left(1.0) == pytest.approx(0.6 * 9 - 1 + 2)
