@@ -32,8 +32,8 @@ def bandwidth(measurements: Iterable[Measurement]) -> Bandwidth | None:
             and measurement.case.kernel == "copy"
             and measurement.case.checks == "all"
         ):
-            rival = fastest.setdefault(measurement.case.work.amount, measurement)
-            fastest[measurement.case.work.amount] = min(rival, measurement, key=median_seconds)
+            nbytes = int(measurement.case.work.amount)
+            fastest[nbytes] = min(fastest.get(nbytes, measurement), measurement, key=median_seconds)
     if not fastest:
         return None
     seconds = {nbytes: median_seconds(measurement) for nbytes, measurement in fastest.items()}

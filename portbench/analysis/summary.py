@@ -71,8 +71,11 @@ def result_of(measurement: Measurement) -> Result:
         adapter=adapter.name,
         adapter_id=case.adapter,
         backend=adapter.backend,
+        implementation=adapter.implementation,
         software=adapter.software,
         checks=case.checks,
+        cold=case.cold,
+        reference=case.reference,
         purpose=case.purpose,
         status=measurement.status,
         reason=measurement.verdict.reason if measurement.verdict else None,
@@ -97,6 +100,7 @@ def result_of(measurement: Measurement) -> Result:
         result.interval = median_interval(list(round_medians(measurement).values()))
         result.rate = rate(measurement)
         result.rounds = len(rounds)
+        result.clock_held = all(record.clock_held for record in rounds)
         result.timer = "wall" if any(r.timer == "wall" for r in rounds) else "timestamps"
     return result
 

@@ -2,15 +2,15 @@
 
 import hashlib
 import re
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 Timer = Literal["timestamps", "wall"]
-AdapterIdentity = tuple[str, str, int, frozenset[tuple[str, str]]]
 
-EMULATOR = "emulator"  # the backend of emulated subgroups
+WGPU = "wgpu"  # the implementation of WebGPU, unless an adapter names another
+EMULATOR = "emulator"  # the backend and the implementation of emulated subgroups
 FXC = "FXC"  # the HLSL compiler that Windows comes with, which has no subgroups
 
 SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
@@ -28,6 +28,16 @@ WEBGPU_DEFAULT_LIMITS = {
 _VERSION = re.compile(r"\d+(\.\d+)+[^\s,)]*")
 # What APIs add to the name of a GPU: marks, prefixes, the bus, and a driver's remarks in brackets.
 _NAME_TRIMMINGS = re.compile(r"\((R|TM)\)|^Mesa (DRI )?|/PCIe.*|\s\((?![^()]*bits\)).*", re.I)
+
+
+class AdapterIdentity(NamedTuple):
+    """Which adapter of a machine this is, whatever its driver's version."""
+
+    model: str
+    backend: str
+    implementation: str
+    ordinal: int
+    driver_switches: frozenset[tuple[str, str]]
 
 
 class SubgroupProbe(Struct, frozen=True):
@@ -55,6 +65,7 @@ class Adapter(Struct, frozen=True, kw_only=True):
     vendor_id: int = 0
     device_id: int = 0
     backend: str
+    implementation: str = WGPU  # or "dawn", a browser's name, or "emulator"
     ordinal: int = 0  # among the adapters of its backend, which tells twin cards apart
     twins: int = 0  # other adapters of its backend that have the same name
     driver: str
@@ -74,6 +85,10 @@ class Adapter(Struct, frozen=True, kw_only=True):
     subgroups: Subgroups = Subgroups("unsupported", "the adapter was not opened")
     error: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.backend == EMULATOR:  # also in a file that does not name the implementation
+            msgspec.structs.force_setattr(self, "implementation", EMULATOR)
+
     @property
     def max_binding_bytes(self) -> int:
         limits = self.limits
@@ -81,8 +96,12 @@ class Adapter(Struct, frozen=True, kw_only=True):
 
     @property
     def label(self) -> str:
-        kind = ", translated software" if self.translation else ", software" * self.software
-        return f"{self.name} ({self.backend}{kind})"
+        details = [route(self.backend, self.implementation)]
+        if self.translation:
+            details.append("translated software")
+        elif self.software:
+            details.append("software")
+        return f"{self.name} ({', '.join(details)})"
 
     @property
     def model(self) -> str:
@@ -91,8 +110,10 @@ class Adapter(Struct, frozen=True, kw_only=True):
 
     @property
     def identity(self) -> AdapterIdentity:
-        """Which adapter of a machine this is, whatever its driver's version."""
-        return self.model, self.backend, self.ordinal, frozenset(self.driver_switches.items())
+        switches = frozenset(self.driver_switches.items())
+        return AdapterIdentity(
+            self.model, self.backend, self.implementation, self.ordinal, switches
+        )
 
     @property
     def gpu(self) -> str:
@@ -102,7 +123,15 @@ class Adapter(Struct, frozen=True, kw_only=True):
     @property
     def key(self) -> str:
         """Names this adapter within a result file, whatever its driver's version."""
-        return digest(self.name, self.backend, self.ordinal, self.driver_switches)
+        facts = self.name, self.backend, self.ordinal, self.driver_switches
+        if self.implementation in (WGPU, EMULATOR):  # as in files that do not name it
+            return digest(*facts)
+        return digest(*facts, self.implementation)
+
+
+def route(backend: str, implementation: str) -> str:
+    """How a shader reaches the GPU, such as `vulkan` or `vulkan through dawn`."""
+    return backend if implementation in (WGPU, backend) else f"{backend} through {implementation}"
 
 
 def digest(*values: object) -> str:

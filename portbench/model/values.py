@@ -7,6 +7,12 @@ from msgspec import Meta, Struct
 
 Integer = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Value = Integer | str
+FrozenParams = frozenset[tuple[str, Value]]
+
+
+def frozen(values: Mapping[str, Value]) -> FrozenParams:
+    """Parameters as a key, whatever their order."""
+    return frozenset(values.items())
 
 
 def show_params(values: Mapping[str, Value]) -> str:
@@ -16,7 +22,7 @@ def show_params(values: Mapping[str, Value]) -> str:
 class Work(Struct, frozen=True):
     """What one run does. Bytes, the default unit, mark the kernel as memory-bound."""
 
-    amount: Annotated[int, Meta(gt=0, le=2**63 - 1)]
+    amount: Annotated[int, Meta(gt=0, le=2**63 - 1)] | Annotated[float, Meta(gt=0, le=1e100)]
     unit: str = "bytes"
 
 

@@ -5,6 +5,7 @@ import uuid
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
+from typing import Self
 
 import msgspec
 
@@ -62,6 +63,12 @@ class Recorder:
         self.resumed = self._result_set.headers.get(self._run)
         if self.resumed and self.resumed.wgpu != header.wgpu:
             raise self.refusal(f"it was measured with wgpu {self.resumed.wgpu}, not {header.wgpu}")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Lets another run have the file."""
 
     @property
     def measurements(self) -> list[Measurement]:

@@ -18,6 +18,9 @@ FAILURES = ("wrong", "error", "crashed", "timeout")
 # A study also has sweeps of a size with few rivals, and controls. Neither kind is ranked.
 Purpose = Literal["run", "ceiling", "screen", "final", "verify", "sweep", "control"]
 
+# What outputs were compared with: the declaration's values, or the baseline shader's output.
+Reference = Literal["declared", "baseline"]
+
 Seconds = Annotated[float, Meta(ge=1e-15, le=1e6)]
 
 
@@ -57,6 +60,7 @@ class Case(Struct, frozen=True, kw_only=True, tag="case"):
     scaled: tuple[str, ...] = ()  # the sizes whose defaults go by the adapter
     tuning: dict[str, Integer]
     checks: Checks = "all"
+    cold: bool = False  # whether the GPU's cache was emptied before each run
     purpose: Purpose = "run"
     attempt: int = 0  # tells apart the finals of a `tune` that was resumed
     seed: int = 0
@@ -64,6 +68,9 @@ class Case(Struct, frozen=True, kw_only=True, tag="case"):
     footprint: Integer  # bytes of the inputs and outputs
     shader: str | None = None  # the start of the WGSL's SHA-256
     source: str | None = None  # the same for the variant's files, whatever the configuration
+    problem: str | None = None  # a digest of the inputs, the reference and the buffers
+    launch: str | None = None  # a digest of the job's steps, uniforms and scratch
+    reference: Reference = "declared"
     uses_subgroups: bool = False
     min_lanes: int = 0
     exceeds_default_limits: bool = False
@@ -80,6 +87,7 @@ class Case(Struct, frozen=True, kw_only=True, tag="case"):
             self.purpose,
             self.attempt,
             self.seed,
+            *(["cold"] if self.cold else []),
         )
 
 
@@ -93,6 +101,7 @@ class Round(Struct, frozen=True, kw_only=True, gc=False, tag="round"):
     iterations: int  # runs averaged in each sample
     samples: Annotated[tuple[Seconds, ...], Meta(min_length=1)]
     subgroup_size: int | None = None  # as the timed pipeline reported it
+    clock_held: bool = True  # false if the GPU ran below its best clock, even after warming
 
 
 class Verdict(Struct, frozen=True, tag="verdict"):

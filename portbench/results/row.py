@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from portbench.model.adapter import Timer
+from portbench.model.adapter import WGPU, Timer
 from portbench.model.job import Checks
 from portbench.model.values import Value
-from portbench.results.records import Purpose, Status
+from portbench.results.records import Purpose, Reference, Status
 
 Interval = tuple[float, float]
 
@@ -28,8 +28,11 @@ class Result(Struct, kw_only=True):
     adapter: str
     adapter_id: str
     backend: str
+    implementation: str = WGPU
     software: bool
     checks: Checks
+    cold: bool = False  # whether the GPU's cache was emptied before each run
+    reference: Reference = "declared"
     purpose: Purpose
     status: Status
     reason: str | None = None
@@ -44,6 +47,7 @@ class Result(Struct, kw_only=True):
     unit: str
     rounds: int = 0
     timer: Timer | None = None
+    clock_held: bool = True  # false if some round ran below the GPU's best clock
     shader: str | None = None
     exceeds_default_limits: bool = False
     best: bool = False  # the fastest configuration of its variant, size and checks

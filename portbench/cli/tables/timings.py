@@ -98,7 +98,7 @@ def _memory_lines(memory: Bandwidth) -> Iterator[str]:
     copy = memory.ceiling_copy.case
     yield (
         f"Copy ceiling: {memory.ceiling:,.1f} GB/s "
-        f"(copy/{copy.variant} of {formats.byte_size(copy.work.amount // 2)})."
+        f"(copy/{copy.variant} of {formats.byte_size(int(copy.work.amount) // 2)})."
     )
     if memory.launch_seconds:
         cache = f"holds {formats.byte_size(memory.cache_bytes)}" if memory.cache_bytes else None
