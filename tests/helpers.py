@@ -13,6 +13,7 @@ from portbench.devices.wgpu.protocol import Outcome
 from portbench.model.options import Options
 from portbench.plan.cases import plan_candidate
 from portbench.plan.problem import Problem
+from portbench.wgsl import read_template
 
 COMMAND = [sys.executable, "-m", "portbench"]
 SOFTWARE = ["--adapter", "software:8"]
@@ -72,7 +73,7 @@ def variant_of(kernel, name):
 
 def edited(variant, folder, old, new):
     """The variant with one piece of its shader replaced."""
-    text = "\n".join(path.read_text() for path in variant.shaders)
+    text = "\n".join(map(read_template, variant.shaders))
     assert old in text
     path = folder / f"edited{len(list(folder.iterdir()))}.wgsl"
     path.write_text(text.replace(old, new))

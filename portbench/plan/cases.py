@@ -14,7 +14,7 @@ from portbench.plan.jobs import build_job, exceeded_limit, plan_launch, require_
 from portbench.plan.problem import Problem, array_bytes
 from portbench.plan.selection import Selection
 from portbench.results.records import Case, Purpose
-from portbench.wgsl import read_shader
+from portbench.wgsl import read_shader, read_template
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,8 @@ class Candidate:
 
 
 def source_hash(variant: Variant) -> str | None:
-    return digest(*map(read_shader, variant.shaders)) if variant.shaders else None
+    read = read_template if variant.template else read_shader
+    return digest(*map(read, variant.shaders)) if variant.shaders else None
 
 
 def plan_problems(

@@ -58,12 +58,13 @@ def _assemble(
     context: Mapping[str, Any],
 ) -> tuple[str, tuple[tuple[int, str], ...]]:
     """The module, and the line at which each of the user's files starts in it."""
-    texts = [wgsl.for_wgpu(wgsl.read_shader(path)) for path in variant.shaders]
+    read = wgsl.read_template if variant.template else wgsl.read_shader
+    texts = [wgsl.for_wgpu(read(path)) for path in variant.shaders]
     if not texts:
         return "", ()
     if variant.template:
         with users_code(f"the template of {variant.name}"):
-            texts = [wgsl.render(text, {**constants, **context}) for text in texts]
+            texts = [wgsl.render(text, {"SHIP": False, **constants, **context}) for text in texts]
     source = "" if wgsl.HEADER.search(texts[0]) else f"// portbench: {kernel}/{variant.name}\n"
     undeclared = dict(constants)
     origins: list[tuple[int, str]] = []

@@ -1,5 +1,6 @@
 """The WGSL front end."""
 
+from portbench.wgsl.includes import read_template
 from portbench.wgsl.text import (
     HEADER,
     MAX_SHADER_BYTES,
@@ -29,6 +30,7 @@ __all__ = [
     "for_browser",
     "for_wgpu",
     "read_shader",
+    "read_template",
     "render",
     "resources",
     "spelling",
