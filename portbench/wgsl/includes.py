@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 from portbench.errors import UsageError
-from portbench.wgsl.text import MAX_SHADER_BYTES, read_shader
+from portbench.wgsl.source import MAX_SHADER_BYTES
+from portbench.wgsl.text import read_shader
 
 _INCLUDE = re.compile(r'^[ \t]*#include[ \t]+"([^"\n]+)"[ \t]*$\n?', re.MULTILINE)
 

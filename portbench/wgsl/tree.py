@@ -5,7 +5,8 @@ each read of memory is a `Load`, and each name is the declaration that it means.
 hash by identity. Lines and columns count from 1 in the module's text.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
 from typing import TypeAlias
 
 from portbench.wgsl.types import Access, Space, Type
@@ -13,6 +14,7 @@ from portbench.wgsl.types import Access, Space, Type
 # A vector, array or struct is a tuple of its parts, and a matrix a tuple of its columns.
 # A float is already rounded to its type.
 Value: TypeAlias = "bool | int | float | tuple[Value, ...]"
+Place: TypeAlias = tuple[int, int]  # a line and a column
 
 
 @dataclass(eq=False, slots=True)
@@ -305,3 +307,31 @@ class Continue(Statement):
 @dataclass(eq=False, slots=True)
 class Discard(Statement):
     pass
+
+
+def walk(root: Node) -> Iterator[Node]:
+    """A node and all below it, in the order of the text. No name is followed to its declaration."""
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        if isinstance(node, VariableUse | ValueUse | Constant):
+            continue
+        for field in reversed(fields(node)):
+            held = getattr(node, field.name)
+            if isinstance(held, dict):
+                held = tuple(held.values())
+            parts = reversed(held) if isinstance(held, tuple) else [held]
+            waiting += [x for x in parts if isinstance(x, Node) and not isinstance(x, Function)]
+
+
+def functions_from(entry: Function) -> list[Function]:
+    """A function and every one that it calls, however indirectly."""
+    found = {entry: None}
+    waiting = [entry]
+    while waiting:
+        for node in walk(waiting.pop()):
+            if isinstance(node, Call) and node.function not in found:
+                found[node.function] = None
+                waiting.append(node.function)
+    return list(found)

@@ -1,6 +1,6 @@
 """WGSL's types, and how each is laid out in bytes. Equal types compare equal and hash alike."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 Space = Literal["function", "private", "workgroup", "uniform", "storage", "immediate", "handle"]
@@ -259,3 +259,20 @@ def runtime_tail(type_: Type) -> tuple[int, Array] | None:
     if isinstance(type_, Struct):
         offset, type_ = type_.members[-1].offset, type_.members[-1].type
     return (offset, type_) if isinstance(type_, Array) and type_.count is None else None
+
+
+def struct_of(name: str, members: dict[str, Type]) -> Struct:
+    """A struct whose members have no @align or @size."""
+    return lay_out(
+        name, [(Member(key, each, 0), each.align, each.size) for key, each in members.items()]
+    )
+
+
+def lay_out(name: str, members: list[tuple[Member, int, int]]) -> Struct:
+    """Gives each member its offset, from the alignment and the size that come with it."""
+    placed, end = [], 0
+    for member, align, size in members:
+        placed.append(replace(member, offset=round_up(end, align)))
+        end = placed[-1].offset + size
+    align = max(align for _, align, _ in members)
+    return Struct(name, tuple(placed), round_up(end, align), align)
