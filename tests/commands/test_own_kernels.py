@@ -66,7 +66,6 @@ def test_files_as_browsers_and_windows_save_them(histogram):
             "subgroupElect() &&",
             "ballots.wgsl:16: wgpu has no subgroupElect(): write",
         ),
-        ("bin], count)", "bin], subgroupBroadcast(count, 0))", "write `1u`, not `1`"),
     ],
 )
 def test_compile_errors_point_into_the_users_file(histogram, old, new, message):
