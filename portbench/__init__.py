@@ -1,31 +1,39 @@
 """Checks and times WGSL compute kernels. What this module exports is the public API."""
 
-from portbench.api import (
-    assert_portable,
-    load_results,
-    run_kernel,
-    to_dataframe,
-    tune_kernel,
-    verify_kernel,
-)
-from portbench.errors import PortbenchError, UnavailableError, UsageError, require
-from portbench.model.job import Copy, Input, Output, Scratch
-from portbench.model.kernel import (
-    Dispatch,
-    Expected,
-    Given,
-    Kernel,
-    Launch,
-    Params,
-    Size,
-    Tuning,
-    Variant,
-    ceil_div,
-    fold,
-)
-from portbench.model.values import Work
+import importlib
+
 from portbench.model.version import VERSION as __version__
-from portbench.results.row import Result
+
+# The exports load on first use, so that the command line can take care of Ctrl-C before they do.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from portbench.api import (
+        assert_portable,
+        load_results,
+        run_kernel,
+        to_dataframe,
+        tune_kernel,
+        verify_kernel,
+    )
+    from portbench.errors import PortbenchError, UnavailableError, UsageError, require
+    from portbench.model.job import Copy, Input, Output, Scratch
+    from portbench.model.kernel import (
+        Dispatch,
+        Expected,
+        Given,
+        Kernel,
+        Launch,
+        Params,
+        Size,
+        Tuning,
+        Variant,
+        ceil_div,
+        fold,
+    )
+    from portbench.model.values import Work
+    from portbench.results.row import Result
+
+_MODULES = ("errors", "model.values", "model.job", "model.kernel", "results.row", "api")
 
 __all__ = [
     "Copy",
@@ -57,3 +65,18 @@ __all__ = [
     "tune_kernel",
     "verify_kernel",
 ]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        if name in __all__:
+            for module in _MODULES:
+                names = vars(importlib.import_module(f"portbench.{module}"))
+                if name in names:
+                    return globals().setdefault(name, names[name])
+        raise AttributeError(f"module 'portbench' has no attribute {name!r}")

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+# As a shell reports a program that SIGINT or SIGPIPE ended.
+EXIT_INTERRUPTED, EXIT_BROKEN_PIPE = 130, 141
+
 
 class PortbenchError(Exception):
     """Base of every error that portbench raises on purpose."""

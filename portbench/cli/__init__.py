@@ -1,5 +1,6 @@
 """The command line: parse, call, print. Commands import what they need, so `--help` is quick."""
 
+import contextlib
 import io
 import logging
 import sys
@@ -20,10 +21,17 @@ def main() -> None:
     handler.setFormatter(logging.Formatter("portbench: %(message)s"))
     logging.getLogger("portbench").addHandler(handler)
     try:
-        app(prog_name="portbench")
+        try:
+            app(prog_name="portbench")
+        finally:
+            sys.stdout.flush()  # while a failure can still decide the exit code
+    except BrokenPipeError:
+        raise
     except PortbenchError as error:
         print(f"portbench: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
     except OSError as error:  # such as a full disk under stdout, or under the temporary folder
         print(f"portbench: {error}", file=sys.stderr)
+        with contextlib.suppress(OSError):
+            sys.stdout.close()  # or Python would flush it again, and exit with 120
         sys.exit(PortbenchError.exit_code)

@@ -10,12 +10,11 @@ from pathlib import Path
 import msgspec
 import typer
 
-from portbench.errors import UnavailableError, UsageError
+from portbench.errors import EXIT_INTERRUPTED, UnavailableError, UsageError
 from portbench.model.paths import typed
 from portbench.results.records import FAILURES
 from portbench.results.row import Result
 
-EXIT_INTERRUPTED = 130
 _SECONDS_BETWEEN_LINES = 5
 
 
