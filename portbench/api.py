@@ -52,8 +52,9 @@ def run_kernel(
     from portbench.commands.run import run_selection
 
     selection, options, recorder = _prepare(kernel, settings, ceiling)
-    selection = selection.tuned_by(None if tuned is None else Path(tuned))
-    run_selection(selection, options.with_starts(starts, saved="out" in settings), recorder)
+    with recorder:
+        selection = selection.tuned_by(None if tuned is None else Path(tuned))
+        run_selection(selection, options.with_starts(starts, saved="out" in settings), recorder)
     return summarize(recorder.measurements, peak_bandwidth)
 
 
@@ -66,7 +67,8 @@ def tune_kernel(
     from portbench.commands.tune import tune_selection
 
     selection, options, recorder = _prepare(kernel, settings)
-    tune_selection(selection, options, recorder, budget)
+    with recorder:
+        tune_selection(selection, options, recorder, budget)
     return ranked(summarize(recorder.measurements))
 
 
@@ -82,9 +84,10 @@ def verify_kernel(
     from portbench.commands.verify import verify_selection
 
     selection, options, recorder = _prepare(kernel, settings)
-    verify_selection(
-        selection, options, recorder, emulate_only=emulate_only, linear_lanes=linear_lanes
-    )
+    with recorder:
+        verify_selection(
+            selection, options, recorder, emulate_only=emulate_only, linear_lanes=linear_lanes
+        )
     return summarize(recorder.measurements)
 
 

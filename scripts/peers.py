@@ -78,7 +78,7 @@ def peer_timed_cases(
         rival = problem.cuda.contender(peer, problem.params(**peer.tuning))
         yield TimedCase(entered(peer.name, dict(peer.tuning), work), rival.trial, rival.measure)
     if any(target.peer == "memcpy" for target in benchmark.targets):
-        copy = memcpy_contender(work.amount // 8)
+        copy = memcpy_contender(int(work.amount) // 8)
         yield TimedCase(entered("memcpy", {}, work), copy.trial, copy.measure)
 
 

@@ -23,14 +23,17 @@ class Bandwidth:
 def bandwidth(measurements: Iterable[Measurement]) -> Bandwidth | None:
     """Takes the measurements of one adapter. Copies that a user sized say nothing on their own."""
     measurements = list(measurements)
-    if not any(measurement.case.purpose == "ceiling" for measurement in measurements):
+    ceilings = [m.case for m in measurements if m.case.purpose == "ceiling"]
+    if not ceilings:
         return None
+    cold = all(case.cold for case in ceilings)  # warm and cold copies make no one curve
     fastest: dict[int, Measurement] = {}
     for measurement in measurements:
         if (
             measurement.timed
             and measurement.case.kernel == "copy"
             and measurement.case.checks == "all"
+            and measurement.case.cold == cold
         ):
             nbytes = int(measurement.case.work.amount)
             fastest[nbytes] = min(fastest.get(nbytes, measurement), measurement, key=median_seconds)

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
-from portbench.analysis.platforms import RANKED_PURPOSES, Platform, has_outcome
+from portbench.analysis.platforms import Platform, has_outcome
 from portbench.analysis.summary import grouped
 from portbench.analysis.workloads import Workload
-from portbench.results.records import FAILURES, Measurement
+from portbench.model.values import frozen
+from portbench.results.records import FAILURES, RANKED_PURPOSES, Measurement
 from portbench.results.result_set import ResultSet
 
 _MOST_NAMED = 4
@@ -39,6 +40,9 @@ def cautions(
                 record.timer == "wall" for record in measurement.rounds.values()
             )
         ),
+        "Some times on {} were taken while the GPU's clock was down, so they may be too long.": (
+            any_case(lambda measurement: measurement.timed and not measurement.clock_held)
+        ),
         "Cases on {} were measured more than once. The latest run and the latest shader count.": (
             lambda platform: platform.superseded > 0
         ),
@@ -48,11 +52,7 @@ def cautions(
             yield text.format(listed(labels))
     yield from _left_out(platforms, workloads)
     yield from _shader_versions(platforms)
-    uneven = [
-        workload.kernel
-        for workload in workloads
-        if len({str(field.case.sizes) for field in workload.largest.values()}) > 1
-    ]
+    uneven = [workload.kernel for workload in workloads if workload.sizes_differ]
     if uneven:
         yield (
             f"Adapters ran {listed(uneven)} at different sizes. That moves rates, and may move "
@@ -92,11 +92,10 @@ def _left_out(platforms: Sequence[Platform], workloads: Sequence[Workload]) -> I
 def _shader_versions(platforms: Sequence[Platform]) -> Iterator[str]:
     hashes: dict[tuple[str, Hashable], dict[str, list[Platform]]] = defaultdict(dict)
     for platform in platforms:
-        for case in (
-            measurement.case for measurement in platform.measurements if has_outcome(measurement)
-        ):
+        for case in (m.case for m in platform.measurements if has_outcome(m)):
+            params = frozen(case.sizes | case.tuning)
             name = f"{case.kernel}/{case.variant}"
-            for scope, found in ((None, case.source), (f"{case.sizes}{case.tuning}", case.shader)):
+            for scope, found in ((None, case.source), (params, case.shader)):
                 if found:
                     hashes[name, scope].setdefault(found, []).append(platform)
     splits = {

@@ -7,14 +7,21 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from portbench.analysis.mended import without_mended
 from portbench.analysis.platforms import has_outcome
 from portbench.analysis.summary import grouped
-from portbench.model.adapter import AdapterIdentity
+from portbench.model.adapter import WGPU, AdapterIdentity
 from portbench.model.job import Checks
 from portbench.model.options import MIN_STARTS
 from portbench.model.values import Value
-from portbench.results.estimates import CONFIDENCE, median_seconds
-from portbench.results.records import FAILURES, Measurement, Status, toolchain
+from portbench.results.estimates import (
+    CONFIDENCE,
+    Starts,
+    median_seconds,
+    starts_of,
+    student_quantile,
+)
+from portbench.results.records import FAILURES, CaseKey, Measurement, Status, toolchain
 from portbench.results.result_set import ResultSet
 from portbench.results.row import Ratio
 
@@ -34,12 +41,14 @@ class Comparison(Struct, kw_only=True):
     variant: str
     params: dict[str, Value]
     checks: Checks
+    cold: bool = False
     adapter: str
     backend: str
+    implementation: str = WGPU
     software: bool
     verdict: Change
     reason: str | None = None
-    changed: list[str]  # of "shader", "driver" and "wgpu"
+    changed: list[str]  # of "shader", "declaration", "driver" and "wgpu"
     ratio: Ratio | None = None  # the new time over the old
     old_status: Status | None
     new_status: Status | None
@@ -64,11 +73,8 @@ class _Side(NamedTuple):
         return mode(record.timer for record in self.latest.rounds.values())
 
     @property
-    def starts(self) -> list[list[float]]:
-        """For each start of a worker, the logarithm of each round's time."""
-        rounds = [record for m in self.measurements if m.timed for record in m.rounds.values()]
-        by_start = grouped(rounds, lambda record: record.worker)
-        return [[math.log(median(record.samples)) for record in start] for start in by_start]
+    def starts(self) -> Starts:
+        return [start for m in self.measurements if m.timed for start in starts_of(m)]
 
 
 class _Evidence(NamedTuple):
@@ -104,26 +110,23 @@ def drivers(result_set: ResultSet) -> list[str]:
     )
 
 
-_Key = tuple[AdapterIdentity, Hashable]
+_Key = tuple[AdapterIdentity, CaseKey]
 
 
 def _key(measurement: Measurement) -> _Key:
-    adapter, case = measurement.adapter, measurement.case
-    purpose = "run" if case.purpose in ("screen", "final") else case.purpose
-    params = frozenset((case.sizes | case.tuning).items())
-    return adapter.identity, (case.kernel, case.variant, params, case.checks, purpose)
+    return measurement.adapter.identity, measurement.case.pooled_key
 
 
 def _sides(result_set: ResultSet) -> dict[_Key, _Side]:
     def version(measurement: Measurement) -> Hashable:
         return (
             measurement.case.shader,
+            measurement.case.launch,
             toolchain(measurement.adapter),
             result_set.headers[measurement.run].wgpu,
         )
 
-    reached = [m for m in result_set.measurements.values() if has_outcome(m) or m.verdict]
-    reached.sort(key=lambda measurement: result_set.headers[measurement.run].started)
+    reached = [m for m in without_mended(result_set.oldest_first()) if has_outcome(m) or m.verdict]
     sides = {}
     for same in grouped((m for m in reached if m.case.purpose != "ceiling"), _key):
         pooled = [measurement for measurement in same if version(measurement) == version(same[-1])]
@@ -135,7 +138,9 @@ def _with_adapters_matched(olds: dict[_Key, _Side], news: dict[_Key, _Side]) -> 
     """An adapter that has moved or has other switches still matches, if it is the only such."""
     old_adapters, new_adapters = {key[0] for key in olds}, {key[0] for key in news}
     renamed = {}
-    for alike in grouped(old_adapters ^ new_adapters, lambda identity: identity[:2]):
+    for alike in grouped(
+        old_adapters ^ new_adapters, lambda each: (each.model, each.backend, each.implementation)
+    ):
         if len(alike) == 2 and len(old_adapters.intersection(alike)) == 1:
             before, after = sorted(alike, key=new_adapters.__contains__)
             renamed[before] = after
@@ -155,8 +160,10 @@ def _row(before: _Side | None, after: _Side | None) -> Comparison:
         variant=case.variant,
         params=case.sizes | case.tuning,
         checks=case.checks,
+        cold=case.cold,
         adapter=adapter.name,
         backend=adapter.backend,
+        implementation=adapter.implementation,
         software=adapter.software,
         verdict=verdict,
         reason=new.verdict.reason if new and new.verdict else None,
@@ -187,6 +194,8 @@ def _changes(before: _Side, after: _Side) -> Iterator[str]:
     old, new = before.latest, after.latest
     if old.case.shader and new.case.shader and old.case.shader != new.case.shader:
         yield "shader"
+    if old.case.seed == new.case.seed and old.case.declaration_changed_in(new.case):
+        yield "declaration"
     switches_differ = old.adapter.driver_switches != new.adapter.driver_switches
     if switches_differ or toolchain(old.adapter) != toolchain(new.adapter):
         yield "driver"
@@ -213,15 +222,13 @@ def _weigh(row: Comparison, before: _Side, after: _Side) -> _Evidence | None:
 
 
 def _judge(on_adapter: Sequence[_Evidence], comparisons: int, threshold: float) -> None:
-    from scipy.special import stdtrit
-
     typical = median(evidence.variance for evidence in on_adapter)
     borrowed = min(len(on_adapter) - 1, _MOST_BORROWED)
     margin = 1 + threshold
     for row, difference, spread, old_starts, new_starts in on_adapter:
         spread = max(spread, typical, _LEAST_SOFTWARE_DEVIATION**2 if row.software else 0)
         freedom = old_starts + new_starts - 2 + borrowed
-        quantile = -float(stdtrit(freedom, (1 - CONFIDENCE) / 2 / comparisons))  # Bonferroni
+        quantile = student_quantile(freedom, (1 - CONFIDENCE) / comparisons)  # Bonferroni
         reach = min(quantile * math.sqrt(spread * (1 / old_starts + 1 / new_starts)), 100)
         low, high = math.exp(difference - reach), math.exp(difference + reach)
         row.ratio = Ratio(math.exp(difference), (low, high))

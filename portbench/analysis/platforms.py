@@ -1,24 +1,27 @@
-"""Sorts the cases of any number of runs by platform: an adapter with one driver."""
+"""Sorts the cases of any number of runs by platform: an adapter with one driver
+and one implementation of WebGPU."""
 
 import functools
 import re
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from portbench.analysis.bandwidth import Bandwidth, bandwidth
+from portbench.analysis.mended import without_mended
 from portbench.analysis.summary import grouped
-from portbench.model.adapter import EMULATOR, Adapter
-from portbench.results.records import Measurement, toolchain
+from portbench.model.adapter import EMULATOR, WGPU, Adapter
+from portbench.model.values import frozen
+from portbench.results.records import Case, Measurement, toolchain
 from portbench.results.result_set import ResultSet
 
 # Each kind is ranked on its own. `other` is not ranked: the emulator, Wine, or a peer like CUDA.
 Kind = Literal["hardware", "software", "other"]
 RANKED_KINDS: tuple[Kind, ...] = ("hardware", "software")
-RANKED_PURPOSES = ("run", "screen", "final")
 API_NAMES = {"vulkan": "Vulkan", "metal": "Metal", "dx12": "DX12", "gl": "OpenGL"}
 
+CUDA = "cuda"
 _LONGEST_NAME = 48
 
 
@@ -30,12 +33,21 @@ class Platform:
     superseded: int  # cases that a later run measured again, or with a newer shader
     label: str = field(init=False)
     distrusted: set[tuple[str, str]] = field(init=False)  # kernels and variants
+    verified: "Verified" = field(init=False)  # on any platform
 
     @property
     def kind(self) -> Kind:
-        if self.adapter.backend not in API_NAMES or self.adapter.translation:
+        # A browser need not say which API it uses.
+        is_webgpu = self.adapter.backend in API_NAMES or self.implementation is not None
+        if not is_webgpu or self.adapter.translation:
             return "other"
         return "software" if self.adapter.software else "hardware"
+
+    @property
+    def implementation(self) -> str | None:
+        """Of WebGPU, unless it is the usual one."""
+        name = self.adapter.implementation
+        return None if name in (WGPU, EMULATOR, CUDA) else name
 
     @property
     def api(self) -> str:
@@ -59,11 +71,32 @@ class Platform:
         return bandwidth(self.by_kernel.get("copy", ()))
 
 
+class Verified:
+    """The subgroup sizes at which each configuration of each shader gave the right answer."""
+
+    def __init__(self, measurements: Sequence[Measurement]) -> None:
+        self._sizes: defaultdict[tuple[object, ...], set[int]] = defaultdict(set)
+        for measurement in measurements:
+            if measurement.case.uses_subgroups and is_right(measurement):
+                # A driver with several sizes may have taken any, so it vouches for no small one.
+                size = measurement.subgroup_size or measurement.adapter.subgroups.largest_size
+                self._sizes[self._key(measurement.case)].add(size)
+
+    def sizes(self, case: Case) -> set[int]:
+        return self._sizes.get(self._key(case), set()) - {0}
+
+    @staticmethod
+    def _key(case: Case) -> tuple[object, ...]:
+        return case.kernel, case.variant, case.source, frozen(case.tuning)
+
+
+def is_right(measurement: Measurement) -> bool:
+    return measurement.status == "ok" and bool(measurement.rounds or measurement.verdict)
+
+
 def gather(result_set: ResultSet) -> list[Platform]:
     """Hardware comes first. The order does not depend on that of the files."""
-    oldest_first = sorted(
-        result_set.measurements.values(), key=lambda m: (result_set.headers[m.run].started, m.run)
-    )
+    oldest_first = without_mended(result_set.oldest_first())
     platforms = [
         _platform(measurements)
         for measurements in grouped(oldest_first, lambda m: (m.case.adapter, toolchain(m.adapter)))
@@ -72,7 +105,9 @@ def gather(result_set: ResultSet) -> list[Platform]:
     _label(platforms)
     # One wrong configuration speaks against all of a shader, since few are tried everywhere.
     wrong = {_shader(m) for p in platforms for m in p.measurements if m.status == "wrong"}
+    verified = Verified(oldest_first)
     for platform in platforms:
+        platform.verified = verified
         platform.distrusted = {key[:2] for key in wrong & set(map(_shader, platform.measurements))}
     return platforms
 
@@ -97,7 +132,9 @@ def _platform(measurements: Sequence[Measurement]) -> Platform:
         if versions.get((measurement.case.kernel, measurement.case.variant))
         in (None, measurement.case.source)
     ]
-    latest = [max(reversed(same), key=_standing) for same in grouped(current, _what_ran)]
+    latest = [
+        max(reversed(same), key=_standing) for same in grouped(current, lambda m: m.case.pooled_key)
+    ]
     kept = {id(measurement) for measurement in latest}
     return Platform(
         measurements[-1].adapter,
@@ -105,12 +142,6 @@ def _platform(measurements: Sequence[Measurement]) -> Platform:
         {measurement.run for measurement in latest},
         sum(id(m) not in kept and m.case.purpose in ("run", "sweep") for m in reached),
     )
-
-
-def _what_ran(measurement: Measurement) -> Hashable:
-    case = measurement.case
-    purpose = "run" if case.purpose in RANKED_PURPOSES else case.purpose
-    return case.kernel, case.variant, str(case.sizes), str(case.tuning), case.checks, purpose
 
 
 def _standing(measurement: Measurement) -> tuple[bool, ...]:
@@ -137,6 +168,7 @@ def _order(platform: Platform) -> tuple[object, ...]:
         [part.zfill(12) for part in re.split(r"(\d+)", _short_name(platform))],
         adapter.subgroups.size or 0,
         adapter.backend,
+        platform.implementation or "",
         toolchain(adapter),
         adapter.key,
     )
@@ -154,11 +186,12 @@ def _label(platforms: Sequence[Platform]) -> None:
     for of_kind in grouped(platforms, lambda platform: platform.kind):
         if len({platform.api for platform in of_kind}) > 1:
             for platform in of_kind:
-                if platform.adapter.backend != EMULATOR and platform.api not in _short_name(
-                    platform
-                ):
+                is_named = platform.api in _short_name(platform)
+                if platform.adapter.backend != EMULATOR and not is_named:
                     details[platform].append(platform.api)
     for platform in platforms:
+        if platform.implementation:
+            details[platform].append(platform.implementation)
         if platform.kind == "software" and platform.adapter.subgroups.status == "ok":
             details[platform].append(platform.lanes)  # which is often the user's choice
     facts: list[Callable[[Platform], str]] = [

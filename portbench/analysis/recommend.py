@@ -1,18 +1,21 @@
 """What to ship: the configuration with the best harmonic mean of efficiencies."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from statistics import harmonic_mean
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
 from portbench.analysis.platforms import Platform
+from portbench.analysis.statistics import is_too_noisy, time_ratio
 from portbench.analysis.summary import grouped
 from portbench.analysis.workloads import Configuration, Efficiencies, Field, Workload
 from portbench.model.adapter import SUBGROUP_SIZES
 from portbench.model.job import Checks
-from portbench.model.values import Value, show_params
-from portbench.results.records import Case
+from portbench.model.values import Value, frozen, show_params
+from portbench.results.records import Case, Measurement
+from portbench.results.row import Ratio
 from portbench.results.tuning_table import TABLE_VERSION, Rule, TuningTable
 
 _WORTH_A_SECOND = 1.005
@@ -21,7 +24,8 @@ _WORTH_A_SECOND = 1.005
 class Choice(Struct, kw_only=True):
     variant: str
     tuning: dict[str, int]
-    min_subgroup_size: int
+    min_subgroup_size: int  # the least at which it was verified; 0 if it needs no subgroups
+    verified_subgroup_sizes: list[int]
     exceeds_default_limits: bool
     efficiency: float  # Pennycook's metric, so 0 if there are gaps
     worst_loss: float  # of speed, against the best there
@@ -33,18 +37,21 @@ class Recommendation(Struct, kw_only=True):
     kernel: str
     sizes: dict[str, Value]  # empty if it is for all the sizes that were measured
     checks: Checks
+    cold: bool
     basis: Literal["hardware", "software"]
     adapters: list[str]
     ship: Choice
     second: Choice | None  # its figures are those of the two together, each used where it wins
     fallback: Choice | None  # if `ship` needs subgroups or raised limits: the best that does not
+    pair: tuple[Choice, Choice] | None  # the best two, which need not include `ship`; as `second`
+    too_noisy_against: str | None  # the runner-up, if the times cannot rank `ship` against it
 
 
 class _Cell(NamedTuple):
     platform: Platform
     workload: Workload
     efficiencies: Efficiencies
-    cases: dict[Configuration, Case]
+    timed: dict[Configuration, Measurement]  # at the largest size
 
 
 class Advisor:
@@ -52,7 +59,7 @@ class Advisor:
 
     def __init__(self, workloads: Sequence[Workload]) -> None:
         self._cells = [
-            _Cell(platform, workload, workload.efficiencies(platform), _timed_cases(fields))
+            _Cell(platform, workload, workload.efficiencies(platform), _timed(fields))
             for workload in workloads
             for platform, fields in workload.fields.items()
         ]
@@ -60,7 +67,7 @@ class Advisor:
     def recommendations(self) -> list[Recommendation]:
         found = []
         for cells in grouped(self._cells, lambda cell: cell.workload.kernel):
-            for alike in grouped(cells, lambda cell: (cell.workload.kind, cell.workload.checks)):
+            for alike in grouped(cells, _conditions):
                 *by_size, overall = _scopes(alike)
                 found += [self._recommend(*scope) for scope in (overall, *by_size)]
         return [recommendation for recommendation in found if recommendation]
@@ -74,28 +81,42 @@ class Advisor:
         if (ship := self._best(cells)) is None:
             return None
         second = self._best(cells, beside=ship)
+        first, other = _best_pair(cells)
+        runner_up = self._best(cells, excluding=[ship])
+        is_noisy = runner_up is not None and is_too_noisy(_overall_ratio(cells, runner_up, ship))
         fallback = self._best(cells, plain=True)
-        (covered, alone), pair = _score(cells, [ship]), _score(cells, [ship, second or ship])
-        gains = pair > (covered, alone * _WORTH_A_SECOND)
+        covered, alone = _score(cells, [ship])
+
+        def gains(*shipped: Configuration) -> bool:
+            return _score(cells, shipped) > (covered, alone * _WORTH_A_SECOND)
+
         return Recommendation(
             kernel=cells[0].workload.kernel,
             sizes=sizes,
             checks=cells[0].workload.checks,
+            cold=cells[0].workload.cold,
             basis=_basis(cells),
             adapters=list(dict.fromkeys(cell.platform.label for cell in cells)),
             ship=_choice(cells, ship),
-            second=_choice(cells, second, ship) if second and gains else None,
+            second=_choice(cells, second, ship) if second and gains(ship, second) else None,
             fallback=_choice(cells, fallback) if fallback and fallback != ship else None,
+            pair=(_choice(cells, first, other), _choice(cells, other, first))
+            if gains(first, other)
+            else None,
+            too_noisy_against=str(runner_up) if is_noisy else None,
         )
 
     def _rules(self, of_kernel: list[_Cell]) -> Iterator[Rule]:
         """From device to vendor to default. Software sets a default only for want of hardware."""
+        # A rule cannot tell the state of the cache, so cold times count only for want of warm.
+        of_kernel = [cell for cell in of_kernel if not cell.workload.cold] or of_kernel
         for sizes, cells in _scopes(of_kernel):
             hardware = [cell for cell in cells if cell.platform.kind == "hardware"]
             tiers: list[tuple[dict[str, Any], list[_Cell], bool]] = []
             for same in grouped(cells, _device):
                 adapter = same[0].platform.adapter
-                tiers.append(({"device": adapter.name, "backend": adapter.backend}, same, False))
+                device = {"device": adapter.name, "backend": adapter.backend}
+                tiers.append((device | {"implementation": adapter.implementation}, same, False))
             for same in grouped(hardware, lambda cell: cell.platform.adapter.vendor):
                 tiers.append(({"vendor": same[0].platform.adapter.vendor}, same, False))
             if hardware or _basis(of_kernel) == "software":
@@ -107,39 +128,94 @@ class Advisor:
                     yield Rule(
                         **conditions,
                         sizes=sizes,
-                        **_facts(evidence, best),
+                        **_facts(evidence, best, one_device="device" in conditions),
                         source=_cases(evidence, best)[-1].source,
                         basis=_basis(evidence),
                     )
                 previous = best
 
     def _best(
-        self, cells: list[_Cell], *, plain: bool = False, beside: Configuration | None = None
+        self,
+        cells: list[_Cell],
+        *,
+        plain: bool = False,
+        beside: Configuration | None = None,
+        excluding: Collection[Configuration] = (),
     ) -> Configuration | None:
         """Running in the most places comes before speed. `plain` is what any device can run."""
-        timed = dict.fromkeys(c for cell in cells for c, e in cell.efficiencies.items() if e)
-        allowed = [c for c in timed if not (plain and any(_needs(cells, c)))]
+        allowed = [
+            c
+            for c in _trusted(cells)
+            if c not in excluding and not (plain and any(_needs(cells, c)))
+        ]
         return max(allowed, key=lambda c: _score(cells, [c, beside or c]), default=None)
 
 
-def _timed_cases(fields: Iterable[Field]) -> dict[Configuration, Case]:
+def _trusted(cells: Iterable[_Cell]) -> list[Configuration]:
+    return list(dict.fromkeys(c for cell in cells for c, e in cell.efficiencies.items() if e))
+
+
+def _best_pair(cells: list[_Cell]) -> tuple[Configuration, Configuration]:
+    """The two with the best `_score`. The best single one is often a compromise, and in no pair."""
+    candidates = _trusted(cells)
+    efficiencies = np.array([[cell.efficiencies.get(c, 0.0) for cell in cells] for c in candidates])
+
+    def best_partner(first: int) -> tuple[Configuration, Configuration]:
+        reached = np.maximum(efficiencies[first], efficiencies[first:])
+        slowdowns = 1 / np.where(reached > 0, reached, np.inf)
+        best = np.lexsort((slowdowns.sum(axis=1), -np.count_nonzero(reached, axis=1)))[0]
+        return candidates[first], candidates[first + best]
+
+    return max(map(best_partner, range(len(candidates))), key=lambda pair: _score(cells, pair))
+
+
+def _overall_ratio(cells: list[_Cell], rival: Configuration, ship: Configuration) -> Ratio | None:
+    """The rival's slowdowns over those of `ship`, with every interval at one end and the other."""
+    weights, ratios = [], []
+    for cell in (cell for cell in cells if cell.efficiencies.get(ship)):
+        if not cell.efficiencies.get(rival):
+            return None  # running in more places is no matter of noise
+        ratio = time_ratio(cell.timed[rival], cell.timed[ship])
+        ratios.append((ratio.value, *(ratio.interval or (ratio.value, ratio.value))))
+        weights.append(1 / cell.efficiencies[ship])
+    value, low, high = np.average(ratios, axis=0, weights=weights).tolist()
+    return Ratio(value, (low, high))
+
+
+def _timed(fields: Iterable[Field]) -> dict[Configuration, Measurement]:
     smallest_first = sorted(fields, key=lambda field: field.case.footprint)
-    return {Configuration.of(m.case): m.case for f in smallest_first for m in f.fastest_first}
+    return {Configuration.of(m.case): m for f in smallest_first for m in f.fastest_first}
 
 
 def _cases(cells: Iterable[_Cell], configuration: Configuration) -> list[Case]:
-    return [cell.cases[configuration] for cell in cells if configuration in cell.cases]
+    return [cell.timed[configuration].case for cell in cells if configuration in cell.timed]
 
 
 def _needs(cells: Iterable[_Cell], configuration: Configuration) -> tuple[int, bool]:
-    """The least subgroup size, and whether it exceeds WebGPU's default limits."""
+    """The least subgroup size that it declares, and whether it exceeds WebGPU's default limits."""
     cases = _cases(cells, configuration)
     lanes = max(max(case.min_lanes, SUBGROUP_SIZES[0] * case.uses_subgroups) for case in cases)
     return lanes, any(case.exceeds_default_limits for case in cases)
 
 
-def _facts(cells: list[_Cell], configuration: Configuration) -> dict[str, Any]:
+def _verified_sizes(cells: list[_Cell], configuration: Configuration) -> list[int]:
+    """Those at which every version of its shader that was timed here gave the right answer."""
+    declared, _ = _needs(cells, configuration)
+    verified = cells[0].platform.verified
+    sizes = set.intersection(*map(verified.sizes, _cases(cells, configuration)))
+    return sorted(size for size in sizes if size >= declared)
+
+
+def _facts(
+    cells: list[_Cell], configuration: Configuration, one_device: bool = False
+) -> dict[str, Any]:
     lanes, exceeds = _needs(cells, configuration)
+    if lanes:
+        least = min(_verified_sizes(cells, configuration), default=SUBGROUP_SIZES[-1])
+        if one_device:  # it was right there, whichever of its sizes the driver took
+            ran_on = (cell.platform.adapter for cell in cells if configuration in cell.timed)
+            least = min(least, *(adapter.subgroups.size or least for adapter in ran_on))
+        lanes = max(lanes, least)
     return {
         "variant": configuration.variant,
         "tuning": dict(configuration.tuning),
@@ -152,11 +228,12 @@ def _choice(cells: list[_Cell], *shipped: Configuration) -> Choice:
     several = len({cell.workload for cell in cells}) > 1
 
     def place(cell: _Cell) -> str:
-        return cell.platform.label + (f" at {show_params(cell.workload.sizes)}" * several)
+        return cell.platform.label + (f" at {show_params(cell.workload.sizes)}" if several else "")
 
     reached = [_efficiency(cell, shipped) for cell in cells]
     return Choice(
         **_facts(cells, shipped[0]),
+        verified_subgroup_sizes=_verified_sizes(cells, shipped[0]),
         efficiency=harmonic_mean(reached),
         worst_loss=1 - min(reached),
         worst_on=place(cells[reached.index(min(reached))]),
@@ -170,8 +247,13 @@ def _choice(cells: list[_Cell], *shipped: Configuration) -> Choice:
     )
 
 
-def _device(cell: _Cell) -> tuple[str, str]:
-    return cell.platform.adapter.model, cell.platform.adapter.backend
+def _conditions(cell: _Cell) -> tuple[str, Checks, bool]:
+    return cell.workload.kind, cell.workload.checks, cell.workload.cold
+
+
+def _device(cell: _Cell) -> tuple[str, str, str]:
+    adapter = cell.platform.adapter
+    return adapter.model, adapter.backend, adapter.implementation
 
 
 def _basis(cells: Iterable[_Cell]) -> Literal["hardware", "software"]:
@@ -180,7 +262,7 @@ def _basis(cells: Iterable[_Cell]) -> Literal["hardware", "software"]:
 
 def _scopes(cells: list[_Cell]) -> list[tuple[dict[str, Value], list[_Cell]]]:
     """Each set of sizes if there are several, and then all of them together."""
-    by_size = grouped(cells, lambda cell: str(cell.workload.sizes))
+    by_size = grouped(cells, lambda cell: frozen(cell.workload.sizes))
     sized = [(same[0].workload.sizes, same) for same in by_size if same[0].workload.sizes]
     return [*(sized if len(by_size) > 1 else ()), ({}, cells)]
 

@@ -1,48 +1,95 @@
 """Rates, and ratios between cases."""
 
+import math
+from collections import defaultdict
 from collections.abc import Hashable
-from statistics import median
 
-from portbench.results.estimates import MIN_ROUNDS, median_interval, median_seconds, round_medians
-from portbench.results.records import Measurement
+from portbench.results.estimates import (
+    Starts,
+    interval_around,
+    mean_of,
+    median_seconds,
+    round_seconds,
+    start_variance,
+    starts_of,
+    student_interval,
+    time_interval,
+)
+from portbench.results.records import Measurement, Round
 from portbench.results.row import Interval, Ratio
+
+TIE = 1.01  # a ratio of times that is no difference
+NOISY = 1.05  # one that matters
 
 
 def time_ratio(numerator: Measurement, denominator: Measurement) -> Ratio:
-    """Pairs the rounds, which cancels drift. Cases timed apart get a ratio with no interval."""
-    above, below = round_medians(numerator), round_medians(denominator)
-    ratios = [above[number] / below[number] for number in above.keys() & below.keys()]
-    if len(ratios) < MIN_ROUNDS:
-        return Ratio(median_seconds(numerator) / median_seconds(denominator), None)
-    return Ratio(median(ratios), median_interval(ratios))
+    """The quotient of the two times as they are shown. Pairing rounds only narrows its interval."""
+    value = median_seconds(numerator) / median_seconds(denominator)
+    paired = _paired(numerator, denominator)
+    if len(paired) == max(numerator.starts, denominator.starts):
+        return Ratio(value, interval_around(value, paired))
+    return Ratio(value, _unpaired_interval(value, starts_of(numerator), starts_of(denominator)))
+
+
+def _paired(numerator: Measurement, denominator: Measurement) -> Starts:
+    """The ratios of the rounds that were interleaved, in which drift cancels."""
+    partners = _by_turn(denominator)
+    by_numerator = numerator.starts >= denominator.starts
+    starts = defaultdict(list)
+    for turn, above in _by_turn(numerator).items():
+        if below := partners.get(turn):
+            worker = above.worker if by_numerator else below.worker
+            starts[worker].append(math.log(round_seconds(above) / round_seconds(below)))
+    return list(starts.values())
+
+
+def _by_turn(measurement: Measurement) -> dict[Hashable, Round]:
+    """Rounds that are known to have been interleaved have the same key."""
+    turns: dict[Hashable, Round] = {}
+    benchmark = measurement.run, measurement.case.benchmark
+    for record in measurement.rounds.values():
+        if record.group:
+            turns[record.group, record.round] = record
+        elif measurement.unsplit:
+            turns[benchmark, record.worker, record.round] = record
+    return turns
+
+
+def _unpaired_interval(value: float, above: Starts, below: Starts) -> Interval | None:
+    """Welch's. One start says nothing of the drift between two cases that were timed apart."""
+    if min(len(above), len(below)) < 2:
+        return None
+    shares = [(start_variance(side) / len(side), len(side) - 1) for side in (above, below)]
+    variance = sum(share for share, _ in shares)
+    freedom = 1 / sum((share / variance) ** 2 / n for share, n in shares) if variance else 1
+    return student_interval(value, mean_of(above) - mean_of(below), math.sqrt(variance), freedom)
+
+
+def is_too_noisy(ratio: Ratio | None) -> bool:
+    """Whether either of the two may be the faster, and one of them by enough to matter."""
+    if ratio is None or ratio.interval is None:
+        return False
+    low, high = ratio.interval
+    return low <= 1 <= high and (high > NOISY or low < 1 / NOISY)
 
 
 def rate(measurement: Measurement) -> float:
     """In the unit that `rate_unit` names."""
+    return _work(measurement) / median_seconds(measurement)
+
+
+def _work(measurement: Measurement) -> float:
     work = measurement.case.work
-    return work.amount / median_seconds(measurement) / (1e9 if work.unit == "bytes" else 1)
+    return work.amount / (1e9 if work.unit == "bytes" else 1)
 
 
 def rate_interval(measurement: Measurement) -> Interval | None:
-    times = median_interval(list(round_medians(measurement).values()))
-    work = rate(measurement) * median_seconds(measurement)
-    return (work / times[1], work / times[0]) if times else None
+    times = time_interval(measurement)
+    return times and (_work(measurement) / times[1], _work(measurement) / times[0])
 
 
 def speedup(rival: Measurement, baseline: Measurement) -> Ratio:
-    """The ratio of rates. For cases timed apart, its interval spans the extremes of their own."""
-    if (
-        interleaved_with(rival) == interleaved_with(baseline)
-        and (paired := time_ratio(baseline, rival)).interval
-    ):
-        return paired
-    above, below = rate_interval(rival), rate_interval(baseline)
-    extremes = (above[0] / below[1], above[1] / below[0]) if above and below else None
-    return Ratio(rate(rival) / rate(baseline), extremes)
-
-
-def interleaved_with(measurement: Measurement) -> tuple[Hashable, ...]:
-    """The same for cases whose rounds were interleaved."""
-    case = measurement.case
-    sizes = str(case.sizes)
-    return measurement.run, case.adapter, case.kernel, sizes, case.purpose, case.attempt, case.seed
+    """The ratio of rates, for cases that need not do the same amount of work."""
+    times, scale = time_ratio(baseline, rival), _work(rival) / _work(baseline)
+    bounds = times.interval and (scale * times.interval[0], scale * times.interval[1])
+    return Ratio(scale * times.value, bounds)

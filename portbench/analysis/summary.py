@@ -5,16 +5,15 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from portbench.analysis.bandwidth import bandwidth
-from portbench.analysis.statistics import interleaved_with, rate, time_ratio
+from portbench.analysis.statistics import TIE, is_too_noisy, rate, time_ratio
 from portbench.model.adapter import EMULATOR
 from portbench.model.values import rate_unit
-from portbench.results.estimates import median_interval, median_seconds, round_medians
+from portbench.results.estimates import median_seconds, time_interval
 from portbench.results.records import FAILURES, Measurement
-from portbench.results.row import Result
+from portbench.results.row import Ratio, Result
 
 T = TypeVar("T")
 
-_TIE = 1.01
 FEWEST_CHECKS_FIRST = ("none", "bounds", "loops", "all")
 
 
@@ -41,23 +40,30 @@ def rows_of(measurements: Iterable[Measurement], peak_bandwidth: float | None = 
     rows = [Row(m, result_of(m)) for m in measurements if m.timed or m.verdict]
     timed = [row for row in rows if row.measurement.timed]
     ranked = [row for row in timed if row.result.purpose != "control"]
-    for rivals in grouped(
-        ranked, lambda row: (*interleaved_with(row.measurement), row.result.checks)
-    ):
+    for rivals in grouped(ranked, lambda row: _same_but_for(row, "variant", "tuning")):
         _compare_variants(rivals)
         if rivals[0].result.purpose == "final":
             _judge_final(rivals)
-    for settings in grouped(
-        timed, lambda row: (*interleaved_with(row.measurement), *_configuration(row))
-    ):
+    for settings in grouped(timed, lambda row: _same_but_for(row, "checks")):
         _price_checks(settings)
-    for on_adapter in grouped(timed, lambda row: (row.measurement.run, row.result.adapter_id)):
+    for on_adapter in grouped(
+        timed, lambda row: (row.measurement.run, row.result.adapter_id, row.result.cold)
+    ):
         _hold_against_memory(on_adapter, peak_bandwidth)
     return [r for r in rows if r.result.purpose != "ceiling" or r.result.status in FAILURES]
 
 
-def _configuration(row: Row) -> tuple[str, str]:
-    return row.result.variant, str(row.result.tuning)
+def _same_but_for(row: Row, *names: str) -> Hashable:
+    case = row.measurement.case
+    return row.measurement.run, case.benchmark, case.key.without(*names)
+
+
+def _ratio(numerator: Row, denominator: Row) -> Ratio:
+    """Rivals from two sittings of a resumed run may have drifted apart by any amount."""
+    ratio = time_ratio(numerator.measurement, denominator.measurement)
+    if numerator.measurement.workers.isdisjoint(denominator.measurement.workers):
+        return Ratio(ratio.value, None)
+    return ratio
 
 
 def result_of(measurement: Measurement) -> Result:
@@ -88,19 +94,18 @@ def result_of(measurement: Measurement) -> Result:
     )
     rounds = measurement.rounds.values()
     if case.uses_subgroups:
-        reported = next(
-            (r.subgroup_size for r in [*rounds, measurement.verdict] if r and r.subgroup_size), None
-        )
+        reported = measurement.subgroup_size
         result.subgroup_size = reported or adapter.subgroups.size
         if result.subgroup_size:
             unreported = EMULATOR if result.emulated else "probe"
             result.subgroup_size_source = "pipeline" if reported else unreported
     if measurement.timed:
         result.seconds = median_seconds(measurement)
-        result.interval = median_interval(list(round_medians(measurement).values()))
+        result.interval = time_interval(measurement)
         result.rate = rate(measurement)
         result.rounds = len(rounds)
-        result.clock_held = all(record.clock_held for record in rounds)
+        result.starts = measurement.starts
+        result.clock_held = measurement.clock_held
         result.timer = "wall" if any(r.timer == "wall" for r in rounds) else "timestamps"
     return result
 
@@ -119,9 +124,12 @@ def _compare_variants(rivals: Sequence[Row]) -> None:
     winners = _winners(rivals)
     for row in winners.values():
         row.result.best = True
+    fastest = min(winners.values(), key=lambda row: row.result.seconds or 0)
+    for row in rivals:
+        row.result.too_noisy = is_too_noisy(_ratio(row, fastest))
     if baseline := winners.get(case.baseline):
         for row in rivals:
-            row.result.speedup = time_ratio(baseline.measurement, row.measurement)
+            row.result.speedup = _ratio(baseline, row)
 
     # The lowest value of the level parameter at which every variant that has it could run.
     levelled = [row for row in rivals if case.level in row.result.tuning]
@@ -135,25 +143,25 @@ def _compare_variants(rivals: Sequence[Row]) -> None:
         for row in winners.values():
             row.result.level = f"{case.level}={level}"
             if baseline := winners.get(case.baseline):
-                row.result.level_speedup = time_ratio(baseline.measurement, row.measurement)
+                row.result.level_speedup = _ratio(baseline, row)
 
 
 def _judge_final(finalists: Sequence[Row]) -> None:
     winner, *others = by_speed = sorted(finalists, key=lambda row: row.result.seconds or 0)
     winner.result.winner = True
     for row in others:
-        interval = time_ratio(row.measurement, winner.measurement).interval
-        row.result.tied = interval is None or interval[0] <= _TIE
+        interval = _ratio(row, winner).interval
+        row.result.tied = interval is None or interval[0] <= TIE
     if default := next((row for row in by_speed if row.measurement.case.is_default), None):
         for row in finalists:
-            row.result.gain = time_ratio(default.measurement, row.measurement)
+            row.result.gain = _ratio(default, row)
 
 
 def _price_checks(settings: Sequence[Row]) -> None:
     if len(settings) > 1:
         barest = min(settings, key=lambda row: FEWEST_CHECKS_FIRST.index(row.result.checks))
         for row in settings:
-            row.result.checks_cost = time_ratio(row.measurement, barest.measurement)
+            row.result.checks_cost = _ratio(row, barest)
 
 
 def _hold_against_memory(rows: Sequence[Row], peak_bandwidth: float | None) -> None:
@@ -165,5 +173,5 @@ def _hold_against_memory(rows: Sequence[Row], peak_bandwidth: float | None) -> N
             result.peak_share = result.rate / peak_bandwidth
         if memory:
             result.ceiling_share = result.rate / memory.ceiling
-        if memory and memory.cache_bytes:
+        if memory and memory.cache_bytes and not result.cold:
             result.fits_cache = measurement.case.footprint <= memory.cache_bytes

@@ -4,11 +4,10 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
-from portbench.analysis.platforms import RANKED_PURPOSES
 from portbench.analysis.statistics import rate
 from portbench.analysis.summary import grouped
 from portbench.analysis.workloads import Configuration, with_strictest_checks
-from portbench.results.records import Case, Measurement
+from portbench.results.records import RANKED_PURPOSES, Case, Measurement
 
 KNEE_SHARE = 0.8
 _LEAST_POINTS = 3
@@ -31,9 +30,10 @@ def curves(
     """The longest sweep among the cases that agree on `held`, or nothing if it is too short."""
     usable = [m for m in measurements if m.timed and m.case.purpose in (*RANKED_PURPOSES, "sweep")]
     sweeps = grouped(
-        with_strictest_checks(usable), lambda m: (held(m.case), m.case.purpose == "sweep")
+        with_strictest_checks(usable),
+        lambda m: (held(m.case), m.case.cold, m.case.purpose == "sweep"),
     )
-    longest = max(sweeps, key=lambda sweep: len({str(m.case.sizes) for m in sweep}), default=[])
+    longest = max(sweeps, key=lambda sweep: len({m.case.key.sizes for m in sweep}), default=[])
     found = []
     for of_variant in grouped(longest, lambda measurement: measurement.case.variant):
         candidates = [

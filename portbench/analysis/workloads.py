@@ -1,18 +1,18 @@
-"""Finds which problems on different platforms are the same work, and who raced on them."""
+"""Finds which problems on different platforms are the same work, and the rivals on them."""
 
 import functools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import harmonic_mean
 from typing import NamedTuple
 
-from portbench.analysis.platforms import RANKED_PURPOSES, Kind, Platform, has_outcome
+from portbench.analysis.platforms import Kind, Platform, has_outcome
 from portbench.analysis.summary import FEWEST_CHECKS_FIRST, grouped
 from portbench.model.job import Checks
-from portbench.model.values import Value, show_params
+from portbench.model.values import FrozenParams, Value, frozen, show_params
 from portbench.results.estimates import median_seconds
-from portbench.results.records import FAILURES, Case, Measurement
+from portbench.results.records import FAILURES, RANKED_PURPOSES, Case, Measurement
 
 
 class Configuration(NamedTuple):
@@ -92,11 +92,13 @@ class Workload:
     checks: Checks
     kind: Kind
     fields: dict[Platform, list[Field]]
+    cold: bool = False
 
     @property
     def title(self) -> str:
-        checks = "" if self.checks == "all" else f"checks={self.checks}"
-        return " ".join(filter(None, [self.kernel, show_params(self.sizes), checks]))
+        return (
+            f"{self.kernel} {show_params(self.sizes | conditions(self.checks, self.cold))}".strip()
+        )
 
     @property
     def largest(self) -> dict[Platform, Field]:
@@ -104,6 +106,10 @@ class Workload:
             platform: max(fields, key=lambda field: field.case.footprint)
             for platform, fields in self.fields.items()
         }
+
+    @property
+    def sizes_differ(self) -> bool:
+        return len({field.case.key.sizes for field in self.largest.values()}) > 1
 
     @property
     def variants(self) -> list[str]:
@@ -125,6 +131,12 @@ class Workload:
         return found
 
 
+def conditions(checks: Checks, cold: bool) -> dict[str, Value]:
+    """Those that are not the usual ones, to show beside the parameters."""
+    found: dict[str, Value] = {} if checks == "all" else {"checks": checks}
+    return found | {"cache": "cold"} if cold else found
+
+
 def with_strictest_checks(measurements: Sequence[Measurement]) -> list[Measurement]:
     strictest = max(
         (m.case.checks for m in measurements), key=FEWEST_CHECKS_FIRST.index, default="all"
@@ -134,32 +146,30 @@ def with_strictest_checks(measurements: Sequence[Measurement]) -> list[Measureme
 
 def find_workloads(platforms: Iterable[Platform]) -> list[Workload]:
     """Of a platform's problems, those count that most platforms ran, and then the most rivals."""
-    found: dict[tuple[str, str, str, str], Workload] = {}
+    found: dict[tuple[str, FrozenParams, Checks, bool, Kind], Workload] = {}
     for platform in (platform for platform in platforms if platform.kind != "other"):
-        for measurements in platform.by_kernel.values():
-            ranked = with_strictest_checks(
-                [
-                    measurement
-                    for measurement in measurements
-                    if measurement.case.purpose in RANKED_PURPOSES
-                ]
-            )
-            fields = [Field(rivals) for rivals in grouped(ranked, lambda m: str(m.case.sizes))]
-            timed = [field for field in fields if field.fastest_first]
-            for alike in grouped(timed, lambda field: str(_fixed_sizes(field.case))):
-                case = alike[0].case
-                fresh = Workload(case.kernel, _fixed_sizes(case), case.checks, platform.kind, {})
-                key = fresh.kernel, str(fresh.sizes), fresh.checks, fresh.kind
-                found.setdefault(key, fresh).fields[platform] = alike
+        for fields in _timed_fields(platform):
+            case = fields[0].case
+            sizes = _fixed_sizes(case)
+            key = case.kernel, frozen(sizes), case.checks, case.cold, platform.kind
+            fresh = Workload(case.kernel, sizes, case.checks, platform.kind, {}, case.cold)
+            found.setdefault(key, fresh).fields[platform] = fields
     for workload in found.values():
-        shared = Counter(str(f.case.sizes) for fields in workload.fields.values() for f in fields)
+        shared = Counter(f.case.key.sizes for fields in workload.fields.values() for f in fields)
         for fields in workload.fields.values():
-            ranks = {
-                field: (shared[str(field.case.sizes)], len(field.measurements)) for field in fields
-            }
+            ranks = {f: (shared[f.case.key.sizes], len(f.measurements)) for f in fields}
             top = max(ranks.values())
             fields[:] = (field for field, rank in ranks.items() if rank == top)
     return list(found.values())
+
+
+def _timed_fields(platform: Platform) -> Iterator[list[Field]]:
+    """Those of each workload."""
+    ranked = [m for m in platform.measurements if m.case.purpose in RANKED_PURPOSES]
+    for of_kernel in grouped(ranked, lambda m: (m.case.kernel, m.case.cold)):
+        problems = grouped(with_strictest_checks(of_kernel), lambda m: m.case.key.sizes)
+        timed = [field for field in map(Field, problems) if field.fastest_first]
+        yield from grouped(timed, lambda field: frozen(_fixed_sizes(field.case)))
 
 
 def _fixed_sizes(case: Case) -> dict[str, Value]:

@@ -60,7 +60,7 @@ def _benchmarks(
     planned[:0] = plan_ceiling(problems, runner.adapter, options, may_sweep=False)
     for _, candidates in planned:
         for candidate in candidates:
-            recorder.refuse_changed_shader(candidate.case)
+            recorder.refuse_changed(candidate.case)
     pace = QUICK_PACE if options.quick else _PACE
     return [
         Benchmark(rivals, runner, problem, options, recorder, pace) for problem, rivals in planned

@@ -15,6 +15,7 @@ from portbench.measure.rounds import (
     no_progress,
     precompile,
     run_rounds,
+    unfinished,
 )
 from portbench.measure.runner import Runner
 from portbench.model.kernel import ceil_div
@@ -49,33 +50,30 @@ class Benchmark:
         return any(measurement.timed for measurement in self._measurements)
 
     def due(self, start: int, starts: int) -> list[TimedCase]:
-        """Those who race in this start. If one has to, all do, so that their rounds pair up."""
-        running = [
-            timed_case for timed_case in self._timed_cases if timed_case.measurement.verdict is None
-        ]
+        """The cases to time in this start. If one needs it, all do, so that rounds pair up."""
+        running = unfinished(self._timed_cases)
         rounds = start * ceil_div(MIN_ROUNDS, starts)
         behind = any(
-            e.measurement.starts < start or len(e.measurement.rounds) < rounds for e in running
+            each.measurement.starts < start or len(each.measurement.rounds) < rounds
+            for each in running
         )
         return running if behind else []
 
     def run(self, progress: Progress = no_progress, start: int = 1, starts: int = 1) -> None:
         if due := self.due(start, starts):
-            numbers = (
-                number + 1 for measurement in self._measurements for number in measurement.rounds
-            )
+            numbers = (record.round + 1 for m in self._measurements for record in m.rounds.values())
             first = max([self._recorder.first_round, *numbers])
             with contextlib.suppress(Refused):  # each rival will hear of it
                 self._runner.load(self.problem)
-            for field in self._fields(due, start):
-                precompile(field, self._runner, self._options)
+            for group in self._groups(due, start):
+                precompile(group, self._runner, self._options)
                 run_rounds(
-                    field, self._recorder, self._pace, progress, first_round=first, starts=starts
+                    group, self._recorder, self._pace, progress, first_round=first, starts=starts
                 )
         if start == starts:
             close(self._timed_cases, self._recorder)
 
-    def _fields(self, timed_cases: list[TimedCase], start: int) -> list[list[TimedCase]]:
+    def _groups(self, timed_cases: list[TimedCase], start: int) -> list[list[TimedCase]]:
         most = _MOST_AT_ONCE_IN_SOFTWARE if self._runner.adapter.software else _MOST_AT_ONCE
         count = ceil_div(len(timed_cases), most)
         if count > 1:

@@ -37,7 +37,7 @@ def plan_ceiling(
         return
     suited = array_bytes(adapter, options.quick)
     # A longer copy spreads its launch further, so the ceiling's is as long as the longest kernel.
-    longest = max(problem.work.amount for problem in bound) // 2
+    longest = int(max(problem.work.amount for problem in bound)) // 2
     top = max(
         suited, 1 << min(longest, _LARGEST_ARRAY, adapter.max_binding_bytes).bit_length() >> 1
     )

@@ -2,6 +2,7 @@
 
 import random
 import time
+import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -16,14 +17,13 @@ from portbench.plan.cases import Candidate
 from portbench.plan.problem import Problem
 from portbench.results.estimates import MIN_ROUNDS, relative_noise, round_medians
 from portbench.results.recorder import Recorder
-from portbench.results.records import Measurement, Round, Verdict
+from portbench.results.records import RETRIED, Measurement, Round, Verdict
 
 # Told what is under way, and how much of it is done, from 0 to 1.
 Progress = Callable[[str, float], None]
 
 # Windows resets a GPU after 2 s in one dispatch, and some Linux drivers do too.
 _LONGEST_SAFE_RUN = 1.5
-_RETRIED = ("skipped", "crashed", "timeout")  # on resuming, since their cause may be gone
 _LONG_SAMPLE = 0.008  # one such sample a round is enough
 
 
@@ -37,7 +37,7 @@ class Pace:
     samples: int = 3
     max_rounds: int = 30
     seconds_per_case: float = 0.1  # the budget for rounds beyond the minimum
-    noise_target: float = 0.003  # half the interval's width, over the median
+    noise_target: float = 0.003  # of the rounds: half their interval's width, over the median
 
 
 QUICK_PACE = Pace(sample_seconds=0.001, samples=1, max_rounds=MIN_ROUNDS)
@@ -78,7 +78,7 @@ def enter(
     timed_cases = []
     for candidate in candidates:
         measurement = recorder.enter(candidate.case)
-        if measurement.status in _RETRIED and candidate.job:
+        if measurement.status in RETRIED and candidate.job:
             measurement.verdict = None
         if measurement.verdict is None and candidate.job is None:
             recorder.add(Verdict(measurement.case.id, "skipped", candidate.skip_reason))
@@ -88,9 +88,11 @@ def enter(
 
 
 def precompile(timed_cases: Sequence[TimedCase], runner: Runner, options: Options) -> None:
-    runner.precompile(
-        [timed_case.job for timed_case in timed_cases if timed_case.job], options.case_timeout
-    )
+    runner.precompile([each.job for each in timed_cases if each.job], options.case_timeout)
+
+
+def unfinished(timed_cases: Sequence[TimedCase]) -> list[TimedCase]:
+    return [each for each in timed_cases if each.measurement.verdict is None]
 
 
 def run_rounds(
@@ -112,30 +114,28 @@ def run_rounds(
             progress(f"{title}: verifying", position / len(timed_cases) / 2)
             qualify(timed_case, recorder, pace)
 
+    group = uuid.uuid4().hex[:8]
     least = ceil_div(MIN_ROUNDS, starts)
     started = time.monotonic()
     budget = pace.seconds_per_case * len(timed_cases) / starts
     for done in range(max(least, pace.max_rounds // starts)):
-        running = [
-            timed_case for timed_case in timed_cases if timed_case.measurement.verdict is None
-        ]
+        running = unfinished(timed_cases)
         spent = (time.monotonic() - started) / budget
-        if done >= least and (spent >= 1 or all(_settled(e, pace) for e in running)):
+        if done >= least and (spent >= 1 or all(_settled(each, pace) for each in running)):
             break
         random.Random(f"{case.seed} {first_round + done}").shuffle(running)
         progress(f"{title}: timing", 0.5 + min(done / least, spent, 1) / 2)
         for timed_case in running:
-            run_round(timed_case, first_round + done, recorder)
+            run_round(timed_case, first_round + done, recorder, group)
 
 
 def close(timed_cases: Sequence[TimedCase], recorder: Recorder) -> None:
-    for timed_case in timed_cases:
-        if timed_case.measurement.verdict is None:
-            recorder.add(Verdict(timed_case.measurement.case.id, "ok"))
+    for timed_case in unfinished(timed_cases):
+        recorder.add(Verdict(timed_case.measurement.case.id, "ok"))
 
 
 def qualify(timed_case: TimedCase, recorder: Recorder, pace: Pace) -> None:
-    """Verifies an timed_case and sizes its rounds, or closes its case."""
+    """Verifies a case and sizes its rounds, or closes it."""
     outcome = timed_case.trial(pace.sample_seconds)
     if outcome.status != "ok":
         recorder.add(_ending(timed_case, outcome))
@@ -145,7 +145,9 @@ def qualify(timed_case: TimedCase, recorder: Recorder, pace: Pace) -> None:
     timed_case.samples = pace.samples if sample_seconds < _LONG_SAMPLE else 1
 
 
-def run_round(timed_case: TimedCase, number: int, recorder: Recorder) -> None:
+def run_round(
+    timed_case: TimedCase, number: int, recorder: Recorder, group: str | None = None
+) -> None:
     outcome = timed_case.measure(timed_case.iterations, timed_case.samples)
     if outcome.status != "ok":
         recorder.add(_ending(timed_case, outcome))
@@ -159,6 +161,7 @@ def run_round(timed_case: TimedCase, number: int, recorder: Recorder) -> None:
             iterations=outcome.iterations,
             samples=tuple(float(f"{seconds:.6g}") for seconds in outcome.samples),
             subgroup_size=outcome.subgroup_size,
+            group=group,
         )
     )
 
@@ -169,4 +172,4 @@ def _ending(timed_case: TimedCase, outcome: Outcome) -> Verdict:
 
 
 def _settled(timed_case: TimedCase, pace: Pace) -> bool:
-    return relative_noise(list(round_medians(timed_case.measurement).values())) <= pace.noise_target
+    return relative_noise(round_medians(timed_case.measurement)) <= pace.noise_target

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from portbench.analysis.cautions import listed
 from portbench.analysis.recommend import Choice, Recommendation
 from portbench.analysis.summary import grouped
+from portbench.analysis.workloads import conditions
 from portbench.model.values import show_params
 from portbench.report import formats
 
@@ -16,12 +17,13 @@ def configuration(choice: Choice) -> str:
 
 
 def needs(choice: Choice) -> str:
-    found = [f"subgroups of {choice.min_subgroup_size} lanes or more"] * bool(
-        choice.min_subgroup_size
-    )
-    return ", and ".join(
-        found + ["more than WebGPU's default limits"] * choice.exceeds_default_limits
-    )
+    found = []
+    if choice.min_subgroup_size:
+        sizes = ", ".join(map(str, choice.verified_subgroup_sizes)) or "no known size"
+        found.append(f"subgroups of {choice.min_subgroup_size} lanes or more (verified at {sizes})")
+    if choice.exceeds_default_limits:
+        found.append("more than WebGPU's default limits")
+    return ", and ".join(found)
 
 
 def loss(choice: Choice) -> str:
@@ -30,33 +32,43 @@ def loss(choice: Choice) -> str:
     return f"{choice.worst_loss:.1%} on {choice.worst_on}" if choice.worst_loss else "none"
 
 
-def gain(recommendation: Recommendation) -> str:
-    ship, second = recommendation.ship, recommendation.second
-    if second is None:
+def pair(recommendation: Recommendation) -> str:
+    if recommendation.pair is None:
         return "nothing to gain"
+    ship, together = recommendation.ship, recommendation.pair[0]
+    names = " and ".join(map(_with_needs, recommendation.pair))
+    if filled := len(ship.gaps) - len(together.gaps):
+        return f"{names} fill {filled} of the gaps"
     if ship.gaps:
-        return f"{configuration(second)}, fills {len(ship.gaps) - len(second.gaps)} of the gaps"
-    gained = second.efficiency / ship.efficiency - 1
-    left = f"leaves a worst loss of {second.worst_loss:.1%}"
-    return f"{configuration(second)}, gains {gained:.1%} and {left}"
+        return f"{names} are faster, with as many gaps"
+    gained = together.efficiency / ship.efficiency - 1
+    return f"{names} gain {gained:.1%} and leave a worst loss of {together.worst_loss:.1%}"
+
+
+def _with_needs(choice: Choice) -> str:
+    return configuration(choice) + (f" [needs {needs(choice)}]" if needs(choice) else "")
+
+
+def noise(recommendation: Recommendation) -> str:
+    rival = recommendation.too_noisy_against
+    return f"too noisy to rank against {rival}" if rival else ""
 
 
 def scope(recommendation: Recommendation) -> str:
-    checks = {} if recommendation.checks == "all" else {"checks": recommendation.checks}
-    return f"{recommendation.kernel} {show_params(recommendation.sizes | checks)}".strip()
+    shown = recommendation.sizes | conditions(recommendation.checks, recommendation.cold)
+    return f"{recommendation.kernel} {show_params(shown)}".strip()
 
 
 def facts(recommendation: Recommendation) -> dict[str, str]:
-    ship, second, fallback = recommendation.ship, recommendation.second, recommendation.fallback
-    second_needs = f" (needs {needs(second)})" if second and needs(second) else ""
+    ship, fallback = recommendation.ship, recommendation.fallback
+    plain = f"{configuration(fallback)}: worst loss {loss(fallback)}" if fallback else ""
     return {
         "ship": configuration(ship),
+        "but": noise(recommendation),
         "worst loss": loss(ship),
         "needs": needs(ship),
-        "without those": f"{configuration(fallback)}: worst loss {loss(fallback)}"
-        if fallback
-        else "",
-        "a second": gain(recommendation) + second_needs,
+        "without those": plain,
+        "best two": pair(recommendation),
     }
 
 

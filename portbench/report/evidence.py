@@ -104,7 +104,7 @@ def rate_lines(
 
     scaled = [
         Series(
-            name, variant, {x: estimate(h) for x, h in points.items()}, (marks or {}).get(variant)
+            name, variant, {x: estimate(m) for x, m in points.items()}, (marks or {}).get(variant)
         )
         for name, variant, points in series
     ]

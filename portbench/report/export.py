@@ -38,7 +38,6 @@ def _flat(row: Row, header: Header) -> Mapping[str, object]:
         ratio = fields[name]
         flat |= {name: ratio and ratio.value, **_bounds(name, ratio and ratio.interval)}
     flat |= {
-        "starts": measurement.starts if measurement.timed else 0,
         "vendor": measurement.adapter.vendor,
         "driver": toolchain(measurement.adapter),
         "os": header.os,

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from tabulate import tabulate
 
+from portbench.model.adapter import route
 from portbench.results.row import Ratio, Result
 
 
@@ -35,7 +36,8 @@ def tally(statuses: Iterable[str]) -> str:
 
 
 def backend(result: Result) -> str:
-    return f"{result.backend}, software" if result.software else result.backend
+    way = route(result.backend, result.implementation)
+    return f"{way}, software" if result.software else way
 
 
 def significant(value: float) -> str:

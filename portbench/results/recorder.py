@@ -1,5 +1,6 @@
 """Keeps the records of a run, and appends each to the result file as it comes."""
 
+import logging
 import platform
 import uuid
 from datetime import UTC, datetime
@@ -7,19 +8,31 @@ from importlib import metadata
 from pathlib import Path
 from typing import Self
 
-import msgspec
-
 from portbench.errors import UsageError
 from portbench.model.adapter import Adapter
 from portbench.model.paths import typed
 from portbench.model.version import VERSION
 from portbench.results import result_file
-from portbench.results.records import AdapterRecord, Case, Header, Measurement, Record, toolchain
+from portbench.results.locked_file import LockedFile, writing
+from portbench.results.records import (
+    AdapterRecord,
+    Case,
+    Header,
+    Measurement,
+    Record,
+    differ,
+    toolchain,
+)
 from portbench.results.result_set import ResultSet
+
+log = logging.getLogger(__name__)
 
 
 class Recorder:
-    """Nothing is written until there is a case to record, so a refusal leaves a file as it was."""
+    """Nothing is written until there is a case to record, so a refusal leaves a file as it was.
+
+    It keeps other runs from the file until its `with` block ends.
+    """
 
     def __init__(self, path: Path | None = None, resume: bool = False, quick: bool = False) -> None:
         path = path and typed(path)
@@ -28,31 +41,31 @@ class Recorder:
         if resume and path is None:
             raise UsageError("--resume needs --out FILE, the result file to continue")
         self.path = path
-        self._result_set = ResultSet()
-        self._started = False
+        self._file = _continued(path, resume) if path else None
+        # A kill may have left the last line unfinished.
+        self._line_break = b"\n" if self._file else b""
         try:
-            self._continues = path is not None and path.exists()
-        except OSError as error:
-            raise UsageError(f"cannot write {path}: {error.strerror}") from None
-        if path is not None and self._continues:
-            if path.is_dir():
-                raise UsageError(f"{path} is a folder; --out takes the name of a file")
-            if not resume:
-                raise UsageError(f"{path} exists; pass --resume to continue it, or another name")
-            self._result_set = result_file.read([path])
+            self._result_set = result_file.read([path]) if path and self._file else ResultSet()
+            self._open_run(quick)
+        except BaseException:
+            self.close()
+            raise
+
+    def _open_run(self, quick: bool) -> None:
         self._run = self._result_set.run or uuid.uuid4().hex[:12]
         self.inherited = [m for m in self._result_set.measurements.values() if m.run == self._run]
-        # Rounds of one number are taken to be interleaved, so a resumed run numbers afresh.
-        self.first_round = 1 + max((n for m in self.inherited for n in m.rounds), default=-1)
+        numbers = (record.round for m in self.inherited for record in m.rounds.values())
+        self.first_round = 1 + max(numbers, default=-1)
         self._entered: dict[str, Measurement] = {}
+        self._adapters: dict[str, Adapter] = {}
         self._earlier_adapters = list({m.case.adapter: m.adapter for m in self.inherited}.values())
-        self._earlier_sources = {
-            (measurement.case.kernel, measurement.case.variant): measurement.case.source
-            for measurement in self.inherited
-        }
+        cases = [measurement.case for measurement in self.inherited]
+        self._earlier_sources = {(case.kernel, case.variant): case.source for case in cases}
+        self._earlier_problems = {case.inputs: case.problem for case in cases if case.problem}
+        self._warned_of_digests = False
         header = Header(
             run=self._run,
-            started=datetime.now(UTC).isoformat(timespec="seconds"),
+            started=datetime.now(UTC).isoformat(timespec="milliseconds"),
             portbench=VERSION,
             wgpu=metadata.version("wgpu"),
             python=platform.python_version(),
@@ -68,7 +81,11 @@ class Recorder:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """Lets another run have the file."""
+        self.close()
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
 
     @property
     def measurements(self) -> list[Measurement]:
@@ -85,43 +102,62 @@ class Recorder:
                     f"it was measured with driver {toolchain(earlier)}, "
                     f"and {adapter.name} now has {toolchain(adapter)}"
                 )
+        self._adapters[adapter.key] = adapter
         self._unwritten.append(AdapterRecord(adapter.key, adapter))
 
-    def refuse_changed_shader(self, case: Case) -> None:
-        earlier = self._result_set.cases.get((self._run, case.id))
-        pairs = [
-            (self._earlier_sources.get((case.kernel, case.variant)), case.source),
-            (earlier.case.shader if earlier else None, case.shader),
-        ]
-        if any(old and new and old != new for old, new in pairs):
+    def refuse_changed(self, case: Case) -> None:
+        """What the file holds has to be of the same shader and the same declaration."""
+        if change := self._change(case):
             raise self.refusal(
-                f"the shader of {case.kernel}/{case.variant} has changed since it was measured"
+                f"the {change} of {case.kernel}/{case.variant} has changed since it was measured; "
+                "give --out another name"
             )
 
+    def _change(self, case: Case) -> str | None:
+        if differ(self._earlier_sources.get((case.kernel, case.variant)), case.source):
+            return "shader"
+        if differ(self._earlier_problems.get(case.inputs), case.problem):
+            return "input or reference"
+        if (earlier := self._result_set.cases.get((self._run, case.id))) is None:
+            return None
+        if earlier.is_ruled_out_by(case, self._adapters[case.adapter]):
+            return "launch"
+        if case.problem and not earlier.case.problem and not self._warned_of_digests:
+            self._warned_of_digests = True
+            log.warning(
+                "%s does not record its inputs, so a change to the declaration would go unnoticed",
+                self.path,
+            )
+        return earlier.case.changed_in(case)
+
     def enter(self, case: Case) -> Measurement:
-        self.refuse_changed_shader(case)
-        key = self._run, case.id
-        if key not in self._result_set.cases:
+        self.refuse_changed(case)
+        earlier = self._result_set.cases.get((self._run, case.id))
+        # A case that had no job to run is written again once it has one.
+        if earlier is None or (
+            earlier.status == "skipped" and case.is_planned and not earlier.case.is_planned
+        ):
             self.add(case)
-        self._entered[case.id] = self._result_set.cases[key]
+        self._entered[case.id] = self._result_set.cases[self._run, case.id]
         return self._entered[case.id]
 
     def add(self, record: Record) -> None:
         records = [*self._unwritten, record]
+        lines = self._line_break + b"".join(map(result_file.line_of, records))
         if self.path is not None:
-            self._append(self.path, b"".join(msgspec.json.encode(r) + b"\n" for r in records))
-        self._started, self._unwritten = True, []
+            self._file = self._file or LockedFile(self.path, create=True)
+            self._file.append(lines)
+        self._line_break, self._unwritten = b"", []
         for each in records:
             self._result_set.add(each)
 
-    def _append(self, path: Path, lines: bytes) -> None:
-        is_new = not (self._started or self._continues)
-        if self._continues and not self._started:
-            lines = b"\n" + lines  # a kill may have left the last line unfinished
-        try:
-            if is_new:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("xb" if is_new else "ab") as file:
-                file.write(lines)
-        except OSError as error:
-            raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+def _continued(path: Path, resume: bool) -> LockedFile | None:
+    with writing(path):
+        if not path.exists():
+            return None
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder; --out takes the name of a file")
+    if not resume:
+        raise UsageError(f"{path} exists; pass --resume to continue it, or another name")
+    return LockedFile(path, create=False)

@@ -1,22 +1,24 @@
 """The records of a result file. They hold raw samples; statistics are derived on reading."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
 from portbench.model.adapter import Adapter, Timer, digest
 from portbench.model.job import Checks
-from portbench.model.values import Integer, Value, Work
+from portbench.model.values import FrozenParams, Integer, Value, Work, frozen
 
 FORMAT_VERSION = 1
 
 Status = Literal["ok", "skipped", "wrong", "error", "crashed", "timeout"]
 FAILURES = ("wrong", "error", "crashed", "timeout")
+RETRIED = ("skipped", "crashed", "timeout")  # on resuming, since their cause may be gone
 
 # Why a case ran: asked for, as the copy ceiling, in either phase of `tune`, or for `verify`.
 # A study also has sweeps of a size with few rivals, and controls. Neither kind is ranked.
 Purpose = Literal["run", "ceiling", "screen", "final", "verify", "sweep", "control"]
+RANKED_PURPOSES = ("run", "screen", "final")
 
 # What outputs were compared with: the declaration's values, or the baseline shader's output.
 Reference = Literal["declared", "baseline"]
@@ -45,6 +47,22 @@ class Header(Struct, frozen=True, kw_only=True, tag="portbench"):
 class AdapterRecord(Struct, frozen=True, tag="adapter"):
     id: str
     adapter: Adapter
+
+
+class CaseKey(NamedTuple):
+    """What a case measures, on any adapter and in any run. Every other key derives from it."""
+
+    kernel: str
+    variant: str
+    sizes: FrozenParams
+    tuning: FrozenParams
+    checks: Checks
+    cold: bool
+    purpose: Purpose
+
+    def without(self, *names: str) -> tuple[object, ...]:
+        """The same for cases that differ in nothing else."""
+        return tuple(v for name, v in zip(self._fields, self, strict=True) if name not in names)
 
 
 class Case(Struct, frozen=True, kw_only=True, tag="case"):
@@ -76,19 +94,68 @@ class Case(Struct, frozen=True, kw_only=True, tag="case"):
     exceeds_default_limits: bool = False
     is_default: bool = False  # whether `run` sweeps this configuration unasked
 
-    def identity(self) -> str:
-        return digest(
+    @property
+    def key(self) -> CaseKey:
+        sizes, tuning = frozen(self.sizes), frozen(self.tuning)
+        return CaseKey(
+            self.kernel, self.variant, sizes, tuning, self.checks, self.cold, self.purpose
+        )
+
+    @property
+    def pooled_key(self) -> CaseKey:
+        """The same whether `run` or `tune` timed it."""
+        return self.key._replace(purpose="run") if self.purpose in RANKED_PURPOSES else self.key
+
+    @property
+    def benchmark(self) -> tuple[object, ...]:
+        """The same for the rivals of one run."""
+        return (
             self.adapter,
-            self.kernel,
-            self.variant,
-            self.sizes,
-            self.tuning,
-            self.checks,
-            self.purpose,
+            self.key.without("variant", "tuning", "checks"),
             self.attempt,
             self.seed,
-            *(["cold"] if self.cold else []),
         )
+
+    @property
+    def inputs(self) -> tuple[object, ...]:
+        """The same for the cases that share their inputs and their reference."""
+        return self.adapter, self.kernel, frozen(self.sizes), self.seed
+
+    @property
+    def is_planned(self) -> bool:
+        """False if it was ruled out before it had a job."""
+        return bool(self.shader or self.launch)
+
+    def identity(self) -> str:
+        """Its id. Resuming a file depends on these values and their order."""
+        kernel, variant, sizes, tuning, checks, cold, purpose = self.key
+        facts: list[object] = [
+            self.adapter,
+            kernel,
+            variant,
+            dict(sizes),
+            dict(tuning),
+            checks,
+            purpose,
+        ]
+        facts += [self.attempt, self.seed]
+        return digest(*facts, "cold") if cold else digest(*facts)
+
+    def changed_in(self, other: "Case") -> str | None:
+        """Names what is known to differ in another record of the same case."""
+        if differ(self.shader, other.shader) or differ(self.source, other.source):
+            return "shader"
+        return "work" if self.work != other.work else self.declaration_changed_in(other)
+
+    def declaration_changed_in(self, other: "Case") -> str | None:
+        if differ(self.problem, other.problem) or self.reference != other.reference:
+            return "input or reference"
+        return "launch" if differ(self.launch, other.launch) else None
+
+
+def differ(old: str | None, new: str | None) -> bool:
+    """A digest that was not recorded differs from none."""
+    return old is not None and new is not None and old != new
 
 
 class Round(Struct, frozen=True, kw_only=True, gc=False, tag="round"):
@@ -101,6 +168,7 @@ class Round(Struct, frozen=True, kw_only=True, gc=False, tag="round"):
     iterations: int  # runs averaged in each sample
     samples: Annotated[tuple[Seconds, ...], Meta(min_length=1)]
     subgroup_size: int | None = None  # as the timed pipeline reported it
+    group: str | None = None  # rounds with the same group and number were interleaved
     clock_held: bool = True  # false if the GPU ran below its best clock, even after warming
 
 
@@ -118,24 +186,44 @@ class Verdict(Struct, frozen=True, tag="verdict"):
 Record = Header | AdapterRecord | Case | Round | Verdict
 
 
-@dataclass
+@dataclass(eq=False)
 class Measurement:
     """All the records of one case."""
 
     run: str
     adapter: Adapter
     case: Case
-    rounds: dict[int, Round] = field(default_factory=dict)
+    rounds: dict[tuple[str, int], Round] = field(default_factory=dict)  # by worker and number
     verdict: Verdict | None = None
+    unsplit: bool = False  # its rivals were too few to be split, so rounds need not name a group
 
     @property
     def status(self) -> Status:
         return self.verdict.status if self.verdict else "ok"
 
     @property
+    def workers(self) -> set[str]:
+        return {record.worker for record in self.rounds.values()}
+
+    @property
     def starts(self) -> int:
-        return len({record.worker for record in self.rounds.values()})
+        return len(self.workers)
 
     @property
     def timed(self) -> bool:
         return self.status == "ok" and bool(self.rounds)
+
+    @property
+    def clock_held(self) -> bool:
+        return all(record.clock_held for record in self.rounds.values())
+
+    @property
+    def subgroup_size(self) -> int | None:
+        """As the pipeline reported it."""
+        records = [*self.rounds.values(), self.verdict]
+        return next((r.subgroup_size for r in records if r and r.subgroup_size), None)
+
+    def is_ruled_out_by(self, later: Case, adapter: Adapter) -> bool:
+        """Whether this case had a launch and now has none, through no change of the adapter."""
+        is_as_able = adapter.error is None and adapter.limits == self.adapter.limits
+        return self.case.launch is not None and not later.is_planned and is_as_able

@@ -1,4 +1,4 @@
-"""Reads result files: JSON Lines, one record a line."""
+"""Reads result files, and encodes their records: JSON Lines, one record a line."""
 
 import codecs
 import gzip
@@ -12,8 +12,8 @@ import msgspec
 
 from portbench.errors import UsageError
 from portbench.model.paths import typed
-from portbench.results.records import FORMAT_VERSION, Header, Record
-from portbench.results.result_set import ResultSet
+from portbench.results.records import FORMAT_VERSION, Case, Header, Record
+from portbench.results.result_set import Inconsistent, ResultSet
 
 MAX_TEXT = 512 * 2**20  # bytes in all the files of one command: some 300 studies
 MAX_LINE = 2**22
@@ -22,6 +22,7 @@ _ENDINGS = (".jsonl", ".jsonl.gz")
 # Joining files glues a header to the line before, if that had no line break.
 _BEFORE_HEADER = re.compile(codecs.BOM_UTF8 + rb'|\r|(?=\{"type":"portbench","format")')
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_DECODER = msgspec.json.Decoder(Record)
 
 log = logging.getLogger(__name__)
 
@@ -46,14 +47,31 @@ def read(paths: Iterable[Path]) -> ResultSet:
     except OSError as error:
         raise UsageError(f"cannot read {error.filename}: {error.strerror}") from None
     for file in files.values():
+        result_set.begin_file()
         for number, record in _records(file, reader.lines(file)):
             try:
                 result_set.add(record)
-            except KeyError:
-                raise UsageError(
-                    f"{file}:{number}: the adapter or case of this record is missing"
-                ) from None
+            except Inconsistent as error:
+                raise UsageError(f"{file}:{number}: {error}") from None
+    result_set.mark_unsplit_benchmarks()
     return result_set
+
+
+def line_of(record: Record) -> bytes:
+    """Refuses a record that could not be read back."""
+    try:
+        # On reading, a byte-order mark is taken for the start of a joined file.
+        line = msgspec.json.encode(record).replace(codecs.BOM_UTF8, rb"\ufeff") + b"\n"
+        if len(line) >= MAX_LINE:
+            raise ValueError(f"it is past the limit of {MAX_LINE >> 20} MiB")
+        for _, text in _pieces([(0, line)]):
+            _DECODER.decode(text)
+    except (msgspec.MsgspecError, TypeError, ValueError, OverflowError) as error:
+        what = type(record).__name__.lower()
+        if isinstance(record, Case):
+            what += f" of {record.kernel}/{record.variant}"
+        raise UsageError(f"cannot record a {what}: {error}") from None
+    return line
 
 
 def _files(path: Path) -> list[Path]:
@@ -106,13 +124,12 @@ class _LineReader:
 
 def _records(path: Path, lines: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, Record]]:
     """A kill can cut the last line of a run short, so a broken line is forgiven only there."""
-    decoder = msgspec.json.Decoder(Record)
     opened = False
     cut_line = 0
     for number, text in _pieces(lines):
         record: Record | None = None
         try:
-            record = decoder.decode(text)
+            record = _DECODER.decode(text)
         except _UNREADABLE as error:
             fault = str(error)
         envelope = _envelope(text) if record is None or isinstance(record, Header) else _Envelope()

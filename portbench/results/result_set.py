@@ -1,11 +1,14 @@
 """Gathers records into the measurement of each case."""
 
+from collections import Counter, defaultdict
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from portbench.model.adapter import Adapter
 from portbench.results.records import (
+    FAILURES,
+    RETRIED,
     AdapterRecord,
     Case,
     Header,
@@ -16,6 +19,14 @@ from portbench.results.records import (
 )
 
 T = TypeVar("T")
+
+_GRAVEST_FIRST = (*FAILURES, "ok", "skipped")
+# Where rounds do not name their group, more rivals than this were split into several.
+_UNSPLIT, _UNSPLIT_IN_SOFTWARE = 128, 52
+
+
+class Inconsistent(Exception):
+    """A record does not fit those before it."""
 
 
 class ResultSet:
@@ -29,28 +40,92 @@ class ResultSet:
         self.cases: dict[tuple[str, str], Measurement] = {}
         self._adapters: dict[tuple[str, str], tuple[str, Adapter]] = {}
         self._orders: dict[frozenset[str], tuple[str, ...]] = {}
+        # Verdicts that resuming retries: since the last header, and before it in the same file.
+        self._to_retry: set[tuple[Measurement, Verdict]] = set()
+        self._retrying: set[tuple[Measurement, Verdict]] = set()
+        self._retried: defaultdict[Measurement, set[Verdict]] = defaultdict(set)
+
+    def begin_file(self) -> None:
+        self._to_retry, self._retrying = set(), set()
 
     def add(self, record: Record) -> None:
-        """Raises KeyError if the record refers to one that has not come."""
+        """Raises Inconsistent."""
         match record:
             case Round():
-                self.cases[self.run, record.case].rounds[record.round] = record
+                self._measurement(record.case).rounds[record.worker, record.round] = record
             case Verdict():
-                self.cases[self.run, record.case].verdict = record
+                self._add_verdict(self._measurement(record.case), record)
             case Case():
-                # An id means something only within its file, so adapters go by what they are.
-                key, adapter = self._adapters[self.run, record.adapter]
-                sizes, tuning = self._in_order(record.sizes), self._in_order(record.tuning)
-                case = replace(record, adapter=key, sizes=sizes, tuning=tuning)
-                measurement = Measurement(self.run, adapter, case)
-                measurement = self.measurements.setdefault((self.run, key, record.id), measurement)
-                self.cases[self.run, record.id] = measurement
+                self._add_case(record)
             case AdapterRecord():
                 self._adapters[self.run, record.id] = record.adapter.key, record.adapter
             case Header():
                 self.run = record.run
                 first = self.headers.get(record.run, record)
                 self.headers[record.run] = replace(first, quick=first.quick or record.quick)
+                self._retrying |= self._to_retry
+                self._to_retry = set()
+
+    def oldest_first(self) -> list[Measurement]:
+        """The order of runs does not depend on that of the files."""
+        return sorted(
+            self.measurements.values(), key=lambda m: (self.headers[m.run].started, m.run)
+        )
+
+    def mark_unsplit_benchmarks(self) -> None:
+        """Call it once everything is read."""
+        measurements = self.measurements.values()
+        rivals = Counter(
+            (m.run, m.case.benchmark)
+            for m in measurements
+            if m.case.shader or m.status != "skipped"
+        )
+        for measurement in measurements:
+            most = _UNSPLIT_IN_SOFTWARE if measurement.adapter.software else _UNSPLIT
+            measurement.unsplit = rivals[measurement.run, measurement.case.benchmark] <= most
+
+    def _measurement(self, case_id: str) -> Measurement:
+        if (self.run, case_id) not in self.cases:
+            raise Inconsistent("the case of this record is missing")
+        return self.cases[self.run, case_id]
+
+    def _add_case(self, record: Case) -> None:
+        if (self.run, record.adapter) not in self._adapters:
+            raise Inconsistent("the adapter of this case is missing")
+        # An id means something only within its file, so adapters go by what they are.
+        key, adapter = self._adapters[self.run, record.adapter]
+        sizes, tuning = self._in_order(record.sizes), self._in_order(record.tuning)
+        case = replace(record, adapter=key, sizes=sizes, tuning=tuning)
+        fresh = Measurement(self.run, adapter, case)
+        measurement = self.measurements.setdefault((self.run, key, case.id), fresh)
+        self.cases[self.run, case.id] = measurement
+        if measurement is fresh:
+            return
+        earlier = measurement.case
+        difference = earlier.changed_in(case)
+        if difference or earlier.identity() != case.identity():
+            raise Inconsistent(
+                f"two different cases of one run have the id {case.id}: this {case.kernel}/"
+                f"{case.variant} differs from the earlier one in its {difference or 'parameters'}"
+            )
+        if case.is_planned and not earlier.is_planned:
+            measurement.case = case
+
+    def _add_verdict(self, measurement: Measurement, verdict: Verdict) -> None:
+        """The graver verdict stands, unless the run was resumed to try the case again."""
+        if verdict.status in RETRIED:
+            self._to_retry.add((measurement, verdict))
+        earlier = measurement.verdict
+        if earlier is None:
+            measurement.verdict = verdict
+        elif (measurement, earlier) in self._retrying:
+            self._retrying.remove((measurement, earlier))
+            self._retried[measurement].add(earlier)
+            measurement.verdict = verdict
+        elif earlier.status == "ok" and verdict in self._retried.get(measurement, ()):
+            pass  # from a copy of the file that was made before the retry
+        elif _GRAVEST_FIRST.index(verdict.status) <= _GRAVEST_FIRST.index(earlier.status):
+            measurement.verdict = verdict
 
     def _in_order(self, values: dict[str, T]) -> dict[str, T]:
         """As these names first came, since a tool that has been through a file may sort them."""

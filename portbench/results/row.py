@@ -11,7 +11,7 @@ Interval = tuple[float, float]
 
 
 class Ratio(Struct, frozen=True):
-    """A median of ratios between two cases, taken round by round."""
+    """The quotient of two times or rates, with its 95% interval."""
 
     value: float
     interval: Interval | None
@@ -46,11 +46,13 @@ class Result(Struct, kw_only=True):
     rate: float | None = None
     unit: str
     rounds: int = 0
+    starts: int = 0  # of the worker, over which the rounds were spread
     timer: Timer | None = None
     clock_held: bool = True  # false if some round ran below the GPU's best clock
     shader: str | None = None
     exceeds_default_limits: bool = False
     best: bool = False  # the fastest configuration of its variant, size and checks
+    too_noisy: bool = False  # to rank it against the fastest of its rivals
     speedup: Ratio | None = None  # over the baseline's best
     level: str | None = None  # such as "rows=4", if this is its variant's best at that level
     level_speedup: Ratio | None = None  # over the baseline's best at the same level

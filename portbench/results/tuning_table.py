@@ -20,6 +20,7 @@ class Rule(Struct, frozen=True, kw_only=True):
 
     device: str | None = None
     backend: str | None = None
+    implementation: str | None = None
     vendor: str | None = None
     sizes: dict[str, Value] = {}
     min_subgroup_size: int = 0  # 0 if it needs no subgroups
@@ -46,12 +47,17 @@ class TuningTable(_Envelope, frozen=True, kw_only=True):
             named = msgspec.structs.replace(adapter, name=rule.device or adapter.name)
             if (
                 named.model.casefold() == adapter.model.casefold()
-                and (rule.backend or adapter.backend).casefold() == adapter.backend
-                and (rule.vendor or adapter.vendor).casefold() == adapter.vendor.casefold()
+                and _fits(rule.backend, adapter.backend)
+                and _fits(rule.implementation, adapter.implementation)
+                and _fits(rule.vendor, adapter.vendor)
                 and rule.sizes.items() <= sizes.items()
                 and rule.min_subgroup_size <= lanes
             ):
                 yield rule
+
+
+def _fits(wanted: str | None, found: str) -> bool:
+    return not wanted or wanted.casefold() == found.casefold()
 
 
 def read_table(path: Path) -> TuningTable:

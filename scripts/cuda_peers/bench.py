@@ -23,6 +23,7 @@ def cuda_adapter() -> Adapter:
         name=properties["name"].decode(),
         vendor="NVIDIA",
         backend="cuda",
+        implementation="cuda",
         driver=f"CUDA {cupy.cuda.runtime.driverGetVersion()}, CuPy {cupy.__version__}",
         type="discrete",
         software=False,

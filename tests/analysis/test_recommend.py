@@ -1,3 +1,4 @@
+import itertools
 import json
 import random
 from pathlib import Path
@@ -5,12 +6,15 @@ from pathlib import Path
 import pytest
 from helpers import SOFTWARE, cli, cli_json
 from made_up import adapter, case, write
+from msgspec.structs import replace
 
 from portbench.analysis.platforms import gather
 from portbench.analysis.portability import pennycook, transfers, variant_efficiencies
 from portbench.analysis.recommend import Advisor
 from portbench.analysis.sweeps import knee
 from portbench.analysis.workloads import find_workloads
+from portbench.model.adapter import SubgroupProbe, Subgroups
+from portbench.report.advice import render
 from portbench.results import result_file
 from portbench.results.tuning_table import read_table
 
@@ -153,3 +157,84 @@ def test_bad_tables(tmp_path, change, message):
     (tmp_path / "t.json").write_text(json.dumps(change(json.loads(TABLE_1.read_text()))))
     done = cli(*TUNED, "--tuned", tmp_path / "t.json", *SOFTWARE)
     assert done.returncode == 2 and message in done.stderr
+
+
+def test_the_best_pair_need_not_hold_the_best_one(fleet):
+    (advice,) = advisor(fleet).recommendations()
+    assert advice.ship.variant == "even"
+    assert [(c.variant, c.worst_loss) for c in advice.pair] == [("wide", 0), ("narrow", 0)]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_two_configurations_beat_the_pair(tmp_path, seed):
+    rng = random.Random(seed)
+    times = [{name: rng.uniform(1, 5) for name in "abcdef"} for _ in range(5)]
+    for n, row in enumerate(times):
+        write(tmp_path / f"{n}.jsonl", adapter(str(n)), *map(case, row, row.values()))
+
+    def slowdown(pair):
+        return sum(min(row[name] for name in pair) / min(row.values()) for row in times)
+
+    (advice,) = advisor(tmp_path).recommendations()
+    advised = slowdown([choice.variant for choice in advice.pair])
+    assert advised == min(map(slowdown, itertools.combinations("abcdef", 2)))
+
+
+@pytest.mark.parametrize(
+    ("rival", "noisy"), [([[0.7], [1.1], [1.9]], "b"), (1.001, None), (2.0, None)]
+)
+def test_advice_says_when_it_is_too_noisy_to_rank(tmp_path, rival, noisy):
+    write(tmp_path / "a.jsonl", adapter("A"), case("a", 1.0), case("b", rival))
+    (advice,) = advisor(tmp_path).recommendations()
+    assert advice.too_noisy_against == noisy
+    assert ("too noisy to rank against b" in render([advice], False)) == bool(noisy)
+
+
+@pytest.mark.parametrize(
+    ("evidence", "least"),
+    [({}, 8), ({"source": "older"}, 32), ({"tuning": {"w": 64}}, 32), ({"outcome": "skipped"}, 32)],
+)
+def test_the_least_subgroup_size_is_one_that_was_verified(tmp_path, evidence, least):
+    shader = {"uses_subgroups": True, "min_lanes": 4, "source": "1"}
+    write(tmp_path / "a.jsonl", adapter("A"), case("v", 1.0, **shader))
+    checked = case("v", **{"outcome": "ok", "purpose": "verify"} | shader | evidence)
+    write(tmp_path / "v.jsonl", adapter("8 lanes", backend="emulator", lanes=8), checked)
+    (advice,) = advisor(tmp_path).recommendations()
+    assert advice.ship.min_subgroup_size == advice.ship.verified_subgroup_sizes[0] == least
+    assert {rule.min_subgroup_size for rule in advisor(tmp_path).table().kernels["k"]} == {least}
+
+
+def test_a_driver_with_several_sizes_vouches_for_no_small_one(tmp_path):
+    probes = tuple(SubgroupProbe(size, size, size, True) for size in (8, 32))
+    on = replace(adapter("A"), subgroups=Subgroups("ok", size=8, probes=probes))
+    write(tmp_path / "a.jsonl", on, case("v", 1.0, uses_subgroups=True))
+    rules = advisor(tmp_path).table().kernels["k"]
+    assert [(rule.device, rule.min_subgroup_size) for rule in rules[:2]] == [("A", 8), (None, 32)]
+
+
+@pytest.mark.parametrize(
+    ("later", "forgiven"),
+    [
+        ({"problem": "2"}, True),
+        ({"launch": "2"}, True),
+        ({"outcome": "skipped", "min_lanes": 8}, True),
+        ({"outcome": "skipped", "launch": None, "shader": None}, True),
+        ({}, False),
+        ({"problem": None}, False),
+        ({"problem": "2", "outcome": "wrong"}, False),
+        ({"problem": "2", "outcome": "unjudged"}, False),
+        ({"problem": "2", "seed": 1}, False),
+        ({"problem": "2", "sizes": {"n": 2}}, False),
+        ({"problem": "2", "tuning": {"w": 2}}, False),
+        ({"problem": "2", "reference": "baseline"}, False),
+    ],
+)
+def test_a_mended_declaration_lifts_the_ban(tmp_path, later, forgiven):
+    write(tmp_path / "a.jsonl", adapter("A"), case("fast", 1.0), case("slow", 2.0))
+    emulator = adapter("4 lanes", backend="emulator")
+    declared = {"problem": "1", "launch": "1", "purpose": "verify"}
+    write(tmp_path / "v.jsonl", emulator, case("fast", "wrong", **declared))
+    again = case("fast", **{"outcome": "ok"} | declared | later)
+    write(tmp_path / "again.jsonl", emulator, again, started="2027")
+    (advice,) = advisor(tmp_path).recommendations()
+    assert advice.ship.variant == ("fast" if forgiven else "slow")

@@ -6,6 +6,8 @@ from typing import get_args
 
 from portbench.analysis.compare import Change, Comparison
 from portbench.analysis.summary import grouped
+from portbench.analysis.workloads import conditions
+from portbench.model.adapter import route
 from portbench.model.values import show_params
 from portbench.report import formats
 
@@ -19,9 +21,10 @@ def render(
     rows: Sequence[Comparison], drivers: Sequence[Sequence[str]], threshold: float, show_all: bool
 ) -> str:
     blocks = []
-    for on_adapter in grouped(rows, lambda row: (row.adapter, row.backend)):
+    for on_adapter in grouped(rows, lambda row: (row.adapter, row.backend, row.implementation)):
         first = on_adapter[0]
-        heading = f"{first.adapter} ({first.backend}{', software' if first.software else ''})"
+        kind = ", software" if first.software else ""
+        heading = f"{first.adapter} ({route(first.backend, first.implementation)}{kind})"
         blocks.append("\n".join(filter(None, [heading, *_table(on_adapter, show_all)])))
     counts = Counter(row.verdict for row in rows)
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in _ORDER if counts[verdict])
@@ -38,7 +41,8 @@ def _table(rows: Sequence[Comparison], show_all: bool) -> Iterator[str]:
         crowded = verdict == "untimed" or (verdict in _UNREMARKABLE and len(alike) > _MOST_ROWS)
         most = len(alike) if show_all else 0 if crowded else _MOST_ROWS
         shown += alike[:most]
-        hidden += [f"{len(alike) - most} {verdict}"] * (len(alike) > most)
+        if len(alike) > most:
+            hidden.append(f"{len(alike) - most} {verdict}")
     yield formats.table(map(_cells, shown), left=_TEXT_COLUMNS)
     if hidden:
         yield f"Not listed without --all: {', '.join(hidden)}."
@@ -48,12 +52,11 @@ def _cells(row: Comparison) -> dict[str, str]:
     def side(seconds: float | None, status: str | None) -> str:
         return formats.duration(seconds) if seconds else status or "absent"
 
-    checks = {} if row.checks == "all" else {"checks": row.checks}
     return {
         "verdict": row.verdict,
         "kernel": row.kernel,
         "variant": row.variant,
-        "parameters": show_params(row.params | checks),
+        "parameters": show_params(row.params | conditions(row.checks, row.cold)),
         "old": side(row.old_seconds, row.old_status),
         "new": side(row.new_seconds, row.new_status),
         "time, new over old": formats.ratio(row.ratio, 3),
@@ -64,8 +67,9 @@ def _cells(row: Comparison) -> dict[str, str]:
 
 def _what_changed(rows: Sequence[Comparison], drivers: Sequence[Sequence[str]]) -> str:
     changes = []
-    if shaders := {f"{r.kernel}/{r.variant}": None for r in rows if "shader" in r.changed}:
-        changes.append(f"the shader of {', '.join(shaders)}")
+    for part in ("shader", "declaration"):
+        if names := dict.fromkeys(f"{r.kernel}/{r.variant}" for r in rows if part in r.changed):
+            changes.append(f"the {part} of {', '.join(names)}")
     if any("driver" in row.changed for row in rows):
         old, new = (" or ".join(side) for side in drivers)
         changes.append(

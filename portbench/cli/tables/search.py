@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from portbench.analysis.summary import grouped
-from portbench.cli.tables.timings import heading, reasons, table
-from portbench.model.values import show_params
+from portbench.cli.tables.timings import caveats, heading, reasons, table
+from portbench.model.values import frozen, show_params
 from portbench.report import formats
 from portbench.results.row import Result
 
@@ -12,12 +12,16 @@ from portbench.results.row import Result
 def ranked(results: Sequence[Result]) -> list[Result]:
     """One row for each configuration, the finalists first. A final replaces its screening."""
     rows = []
-    for rivals in grouped(results, lambda result: (result.adapter_id, str(result.sizes))):
-        latest = {(r.variant, str(r.tuning)): r for r in sorted(rivals, key=_is_final)}
+    for rivals in _searches(results):
+        latest = {(r.variant, frozen(r.tuning)): r for r in sorted(rivals, key=_is_final)}
         rows += sorted(
             latest.values(), key=lambda r: (r.seconds is None, not _is_final(r), r.seconds or 0)
         )
     return rows
+
+
+def _searches(results: Sequence[Result]) -> list[list[Result]]:
+    return grouped(results, lambda result: (result.adapter_id, frozen(result.sizes), result.cold))
 
 
 def _is_final(result: Result) -> bool:
@@ -25,7 +29,7 @@ def _is_final(result: Result) -> bool:
 
 
 def render(results: Sequence[Result], show_all: bool) -> str:
-    groups = grouped(results, lambda result: (result.adapter_id, str(result.sizes)))
+    groups = _searches(results)
     return formats.printable("\n\n".join("\n".join(_lines(group, show_all)) for group in groups))
 
 
@@ -39,10 +43,17 @@ def _lines(rivals: Sequence[Result], show_all: bool) -> Iterator[str]:
     if winner := next((result for result in finalists if result.winner), None):
         yield f"Winner: {_flags(winner)}"
         yield f"Gain over the default: {formats.ratio(winner.gain) or 'no default was measured'}"
-        tied = [_flags(result) for result in finalists if result.tied]
-        yield "Tied with it:" + ("".join(f"\n  {flags}" for flags in tied) or " none")
+        tied = [result for result in finalists if result.tied and not result.too_noisy]
+        yield f"Tied with it:{_listed(tied) or ' none'}"
+        if noisy := [result for result in finalists if result.too_noisy]:
+            yield f"Too noisy to rank against it:{_listed(noisy)}"
     elif rivals[0].seconds:
         yield f"No winner: the budget ended before the final. Fastest so far: {_flags(rivals[0])}"
+    yield from caveats(rivals)
+
+
+def _listed(results: Sequence[Result]) -> str:
+    return "".join(f"\n  {_flags(result)}" for result in results)
 
 
 def _flags(result: Result) -> str:

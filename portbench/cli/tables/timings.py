@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from portbench.analysis.bandwidth import Bandwidth, bandwidth
+from portbench.analysis.statistics import is_too_noisy
 from portbench.analysis.summary import grouped
+from portbench.model.adapter import route
 from portbench.model.kernel import Kernel
-from portbench.model.values import show_params
+from portbench.model.values import frozen, show_params
 from portbench.report import formats
 from portbench.results.records import FAILURES, Measurement
 from portbench.results.row import Ratio, Result
@@ -27,9 +29,9 @@ def render(
     measurements: Sequence[Measurement] = (),
 ) -> str:
     blocks: list[str] = []
-    for on_adapter in grouped(results, lambda result: result.adapter_id):
+    for on_adapter in grouped(results, lambda result: (result.adapter_id, result.cold)):
         blocks.append(heading(on_adapter[0]))
-        problems = grouped(on_adapter, lambda result: str(result.sizes))
+        problems = grouped(on_adapter, lambda result: frozen(result.sizes))
         for rivals in problems:
             blocks += _problem_blocks(rivals, kernel, show_all)
         if len(problems) >= _LEAST_SIZES_FOR_OVERVIEW:
@@ -44,7 +46,9 @@ def render(
 
 def heading(result: Result) -> str:
     kind = ", software: these are CPU figures" if result.software else ""
-    return f"{result.kernel} on {result.adapter} ({result.backend}{kind})"
+    way = route(result.backend, result.implementation)
+    cache = ", with the cache emptied before each run" if result.cold else ""
+    return f"{result.kernel} on {result.adapter} ({way}{kind}){cache}"
 
 
 def _problem_blocks(rivals: Sequence[Result], kernel: Kernel, show_all: bool) -> Iterator[str]:
@@ -58,7 +62,21 @@ def _problem_blocks(rivals: Sequence[Result], kernel: Kernel, show_all: bool) ->
         yield f"{title}\n{table(level, [result.level_speedup for result in level], baseline)}"
     if prices := _prices(rivals):
         yield f"{sizes}: the price of checks, as time relative to the fewest\n{prices}"
-    yield "\n".join(reasons(rivals, shown, show_all))
+    yield "\n".join([*_noise(rivals, baseline), *reasons(rivals, shown, show_all)])
+
+
+def _noise(rivals: Sequence[Result], baseline: str) -> Iterator[str]:
+    for bests in grouped((result for result in rivals if result.best), lambda r: r.checks):
+        fastest = min(bests, key=lambda result: result.seconds or 0).variant
+        unranked = {fastest: [result.variant for result in bests if result.too_noisy]}
+        if fastest != baseline:
+            unranked[baseline] = [
+                r.variant for r in bests if is_too_noisy(r.speedup) and r.variant != fastest
+            ]
+        setting = "" if bests[0].checks == "all" else f" with checks={bests[0].checks}"
+        for variant, others in unranked.items():
+            if others:
+                yield f"too noisy to rank{setting}: {', '.join(others)} against {variant}"
 
 
 def _cached(rivals: Sequence[Result]) -> bool:
@@ -69,7 +87,7 @@ def _prices(rivals: Sequence[Result]) -> str:
     """Holds the configuration still: each variant's best with the first setting."""
     settings = list(dict.fromkeys(result.checks for result in rivals))
     rows = []
-    for group in grouped(rivals, lambda result: (result.variant, str(result.tuning))):
+    for group in grouped(rivals, lambda result: (result.variant, frozen(result.tuning))):
         if group[0].best and group[0].checks_cost:
             costs = {str(result.checks): formats.ratio(result.checks_cost, 3) for result in group}
             rows.append(
@@ -160,6 +178,18 @@ def reasons(results: Sequence[Result], shown: Sequence[Result], show_all: bool) 
         yield f"skipped: {variant}: {reason}"
 
 
+def caveats(results: Sequence[Result]) -> Iterator[str]:
+    if any(result.reference == "baseline" for result in results):
+        yield (
+            "The reference is the baseline shader's own output: `ok` means that a shader agrees "
+            "with it, not that either is right."
+        )
+    if any(result.timer == "wall" for result in results):
+        yield "Some times are by the wall clock: GPU timestamps were missing or disagreed with it."
+    if not all(result.clock_held for result in results):
+        yield "Some times were taken while the GPU's clock was down, so they may be too long."
+
+
 def _footnotes(results: Sequence[Result], kernel: Kernel, show_all: bool) -> Iterator[str]:
     if kernel.note:
         yield kernel.note
@@ -167,7 +197,8 @@ def _footnotes(results: Sequence[Result], kernel: Kernel, show_all: bool) -> Ite
         yield "* needs more than WebGPU's default limits"
     if any(result.checks != "all" for result in results):
         yield _CHECKS_NOTE
-    if any(result.timer == "wall" for result in results):
-        yield "Some times are by the wall clock: GPU timestamps were missing or disagreed with it."
+    yield from caveats(results)
+    if any(result.starts == 1 and result.interval for result in results):
+        yield "Intervals are of one start of the worker; --starts 3 covers drift between starts."
     tally = formats.tally(result.status for result in results)
     yield f"Cases: {tally or 'none'}." + ("" if show_all else " --all shows each one.")

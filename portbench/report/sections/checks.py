@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from portbench.analysis.platforms import RANKED_PURPOSES, Platform
+from portbench.analysis.platforms import Platform
 from portbench.analysis.statistics import speedup
 from portbench.analysis.summary import grouped
 from portbench.model.job import Checks
@@ -11,6 +11,7 @@ from portbench.report import formats
 from portbench.report.content import Cell, Figure, Grid, Item
 from portbench.report.evidence import Evidence, by_kind, ratio_finding, titled
 from portbench.results.estimates import median_seconds
+from portbench.results.records import RANKED_PURPOSES
 from portbench.results.row import Ratio
 
 _COSTLY = 0.5  # added time at which a cell is darkest
@@ -62,7 +63,7 @@ def _prices(platform: Platform) -> dict[tuple[str, str], dict[str, Ratio]]:
     ):
         settings = [
             {measurement.case.checks: measurement for measurement in same}
-            for same in grouped(of_variant, lambda m: (str(m.case.sizes), str(m.case.tuning)))
+            for same in grouped(of_variant, lambda m: m.case.pooled_key.without("checks"))
         ]
         if compared := [found for found in settings if "none" in found and len(found) > 1]:
             found = max(

@@ -11,7 +11,7 @@ from portbench.model.values import show_params
 from portbench.report.content import Dots, Estimate, Figure, Finding, Item, Lines, Series
 from portbench.report.evidence import Evidence, by_kind, count, over, ratio_finding, titled
 from portbench.report.sections.transpose import BASELINE, chained
-from portbench.results.estimates import median_interval, median_seconds, round_medians
+from portbench.results.estimates import median_seconds, time_interval
 from portbench.results.records import Measurement
 from portbench.results.row import Ratio
 
@@ -41,7 +41,7 @@ def _standings(workload: Workload) -> Iterator[Finding]:
         found = ratios(variant, BASELINE)
         bounds = [r.interval for r in found.values() if isinstance(r, Ratio)]
         if None in bounds:
-            verdict = "has too few rounds for a verdict"
+            verdict = "has too little evidence for a verdict"
         elif all(interval and interval[0] > 1 for interval in bounds):
             verdict = "beats workgroup memory"
         elif all(interval and interval[1] < 1 for interval in bounds):
@@ -55,7 +55,7 @@ def _standings(workload: Workload) -> Iterator[Finding]:
 
 
 def _milliseconds(measurement: Measurement) -> Estimate:
-    bounds = median_interval(list(round_medians(measurement).values()))
+    bounds = time_interval(measurement)
     return Estimate(
         1e3 * median_seconds(measurement), bounds and (1e3 * bounds[0], 1e3 * bounds[1])
     )
@@ -132,9 +132,8 @@ def _branches(workloads: Sequence[Workload]) -> Iterator[Item]:
 
 
 def _controls(platform: Platform, variant: str) -> dict[str, Ratio]:
-    def setting(measurement: Measurement) -> tuple[str, ...]:
-        case = measurement.case
-        return case.variant, str(case.sizes), str(case.tuning), case.checks
+    def setting(measurement: Measurement) -> tuple[object, ...]:
+        return measurement.case.key.without("kernel", "purpose")
 
     chains = {setting(m): m for m in platform.by_kernel.get("transpose", ()) if m.timed}
     return {

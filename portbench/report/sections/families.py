@@ -49,21 +49,24 @@ def build(evidence: Evidence) -> Iterator[Item]:
 
 def _share(platform: Platform, measurement: Measurement) -> float | None:
     is_bound = rate_unit(measurement.case.work) == "GB/s"
-    return rate(measurement) / platform.memory.ceiling if is_bound and platform.memory else None
+    memory = platform.memory
+    if is_bound and memory and memory.ceiling_copy.case.cold == measurement.case.cold:
+        return rate(measurement) / memory.ceiling
+    return None
 
 
 def _finding(workload: Workload) -> Iterator[Finding]:
     baseline = sample_case(workload).baseline
     winners = {platform: field.fastest_first[0] for platform, field in workload.largest.items()}
     names = listed((measurement.case.variant for measurement in winners.values()), "or")
-    ratios = {p: over(workload.largest[p], h.case.variant, baseline) for p, h in winners.items()}
-    shares = sorted(share for p, h in winners.items() if (share := _share(p, h)))
+    ratios = {p: over(workload.largest[p], m.case.variant, baseline) for p, m in winners.items()}
+    shares = sorted(share for p, m in winners.items() if (share := _share(p, m)))
     reach = " to ".join(dict.fromkeys(f"{share:.0%}" for share in shares[:1] + shares[-1:]))
     ceiling = f" That is {reach} of the copy ceiling." if shares else ""
-    if len({str(field.case.sizes) for field in workload.largest.values()}) > 1:
+    if workload.sizes_differ:
         ceiling += " The sizes differ."
     if names == baseline or not any(isinstance(ratio, Ratio) for ratio in ratios.values()):
-        rates = listed(f"{formats.rate(result_of(h))} on {p.label}" for p, h in winners.items())
+        rates = listed(f"{formats.rate(result_of(m))} on {p.label}" for p, m in winners.items())
         yield Finding(
             workload.kind, f"{workload.title}: the fastest ({names}) reaches {rates}.{ceiling}"
         )
@@ -134,6 +137,7 @@ def _data(workload: Workload) -> Iterator[dict[str, object]]:
             "kernel": workload.kernel,
             "sizes": field.case.sizes,
             "checks": workload.checks,
+            "cold": workload.cold,
             "variant": variant,
             "status": "ok" if best else field.absence(variant),
             "tuning": best and best.case.tuning,

@@ -83,7 +83,7 @@ def _tiling(evidence: Evidence) -> Iterator[Figure]:
         workloads = evidence.leading("laplacian", _of_order(order))
         yield Figure(
             f"tiling-{order}",
-            "Tiling direction by factor" + f", order {order}" * bool(order),
+            "Tiling direction by factor" + (f", order {order}" if order else ""),
             "The Laplacian, with each thread computing several points along one axis.",
             [chart for pair in evidence.fields(workloads) for chart in _by_factor(*pair)],
         )

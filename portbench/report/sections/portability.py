@@ -32,8 +32,11 @@ def build(evidence: Evidence) -> Iterator[Item]:
         "A variant's efficiency is its speed, once tuned, over that of the best variant on the "
         "same adapter. Pennycook, Sewall and Lee's metric is the harmonic mean of that over a set "
         "of adapters, and 0 if the variant is unsupported on one, or wrong anywhere."
-        + " It takes two adapters of one kind, and these files have no such pair."
-        * (not shared)
+        + (
+            ""
+            if shared
+            else " It takes two adapters of one kind, and these files have no such pair."
+        )
     )
     leading = [
         w for k in variants_of(evidence.platforms) for w in evidence.leading(k) if w in shared
@@ -143,7 +146,7 @@ def _apis(platforms: Sequence[Platform], evidence: Evidence) -> Grid:
     rows = {}
     for workload in evidence.workloads:
         fields = {p: field for p, field in workload.largest.items() if p in platforms}
-        if len(fields) > 1 and len({str(field.case.sizes) for field in fields.values()}) == 1:
+        if len(fields) > 1 and len({field.case.key.sizes for field in fields.values()}) == 1:
             winners = {platform: field.fastest_first[0] for platform, field in fields.items()}
             fastest = max(winners.values(), key=rate)
             rows[workload.title] = {

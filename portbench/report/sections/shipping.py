@@ -25,13 +25,14 @@ def build(evidence: Evidence) -> Iterator[Item]:
     for alike in grouped(recommendations, lambda recommendation: recommendation.basis):
         first = alike[0]
         needs = f" It needs {advice.needs(first.ship)}." if advice.needs(first.ship) else ""
-        second = f" A second, {advice.gain(first)}." if first.second else ""
+        pair = f" The best two: {advice.pair(first)}." if first.pair else ""
+        noise = f" It is {advice.noise(first)}." if first.too_noisy_against else ""
         yield Finding(
             first.basis,
             f"To ship one configuration of {advice.scope(first)} for all of these, take "
             f"{advice.configuration(first.ship)}. "
-            f"Its worst loss: {advice.loss(first.ship)}.{needs}{second}",
+            f"Its worst loss: {advice.loss(first.ship)}.{needs}{noise}{pair}",
         )
         rows = [{"kernel": advice.scope(each)} | advice.facts(each) for each in advice.shown(alike)]
-        caveat = ", which is no guide to GPUs" * (first.basis == "software")
+        caveat = ", which is no guide to GPUs" if first.basis == "software" else ""
         yield Table(f"Across the {first.basis}{caveat}", rows, evidence.is_secondary(first.basis))

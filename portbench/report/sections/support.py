@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from portbench.analysis.cautions import listed
-from portbench.analysis.platforms import Platform
+from portbench.analysis.platforms import Platform, is_right
 from portbench.analysis.summary import grouped
 from portbench.analysis.workloads import absence
 from portbench.model.values import show_params
@@ -93,12 +93,8 @@ def _description(platform: Platform, evidence: Evidence) -> dict[str, str]:
     }
 
 
-def _is_right(measurement: Measurement) -> bool:
-    return measurement.status == "ok" and bool(measurement.rounds or measurement.verdict)
-
-
 def _cell(measurements: Sequence[Measurement]) -> Cell:
-    right = sum(map(_is_right, measurements))
+    right = sum(map(is_right, measurements))
     if failed := [measurement for measurement in measurements if measurement.status in FAILURES]:
         return Cell(
             _FAILED, absence(failed), f"{len(failed)} {absence(failed).upper()}, {right} right"
