@@ -88,7 +88,7 @@ def test_findings_follow_the_data(tmp_path):
     write(tmp_path / "b.jsonl", cpu, chained("threadgroup", 9.0), chained("shuffle", 1.0))
     summary, _ = built(tmp_path)
     hardware = " ".join(f.text for f in summary["findings"] if f.kind == "hardware")
-    assert "shuffle is 1.25x [1.18, 1.33] threadgroup on A." in hardware
+    assert "shuffle is 1.25x [1.16, 1.35] threadgroup on A." in hardware
     assert "hybrid loses: it is 0.50x [0.50, 0.50] threadgroup" in hardware
     assert "CPU" not in hardware
 
@@ -145,7 +145,7 @@ def test_too_few_rounds_give_no_verdict_and_displace_no_whole_run(tmp_path):
         cut, adapter("A"), chained("threadgroup", [[1.0]]), chained("ballot", [[5.0]]), started="3"
     )
     cut.write_text(re.sub(r'.*"verdict".*\n', "", cut.read_text()))
-    assert "ballot has too few rounds" in built(tmp_path)[1]
+    assert "ballot has too little evidence" in built(tmp_path)[1]
     write(
         tmp_path / "whole.jsonl", adapter("A"), chained("threadgroup", 1.0), chained("ballot", 4.0)
     )
