@@ -12,6 +12,7 @@ from portbench.wgsl.types import (
     I32,
     VOID,
     Array,
+    Atomic,
     Matrix,
     Opaque,
     Pointer,
@@ -58,7 +59,8 @@ class Expressions:
             meaning = self.meaning(node.name)
             if isinstance(meaning, Type) and not node.template:
                 return meaning
-            if meaning is None and node.name in GENERATORS:
+            is_access_mode = node.name == "atomic" and not node.template  # of a texture, in wgpu
+            if meaning is None and node.name in GENERATORS and not is_access_mode:
                 return generate(node.name, [self._template_argument(a) for a in node.template])
             if meaning is None:
                 return Opaque(node.name) if extension_of(node.name) else node.name
@@ -190,7 +192,15 @@ def _undeclared(name: str) -> Invalid:
 def _loaded(node: tree.Expression) -> tree.Expression:
     if not isinstance(node.type, Reference):
         return node
+    if isinstance(node.type.store, Atomic):
+        return on_atomic("atomicLoad", node)
     return tree.Load(node.line, node.column, node.type.store, node)
+
+
+def on_atomic(name: str, atomic: tree.Expression, *operands: tree.Expression) -> tree.Expression:
+    """wgpu reads a plain load or store of an atomic as this call. Browsers refuse it."""
+    place = atomic.line, atomic.column
+    return builtins.call(place, name, [_address(place, atomic), *operands])
 
 
 def _address(place: tree.Place, node: tree.Expression) -> tree.Expression:
@@ -252,4 +262,6 @@ def _member(place: tree.Place, base: tree.Expression, name: str) -> tree.Express
             if isinstance(known, tuple):
                 return tree.Constant(*place, type_, tuple(known[each] for each in components))
             return tree.Swizzle(*place, type_, _loaded(base), components)
+    elif isinstance(held, Matrix) and name in list("xyzw")[: held.columns]:  # only wgpu's
+        return _index(place, base, tree.Constant(*place, I32, "xyzw".index(name)))
     raise Invalid(f"{held} has no member `{name}`")

@@ -121,7 +121,10 @@ def generate(name: str, arguments: Sequence[Type | int | str]) -> Type:
 def array_of(element: Type, count: int | None) -> Array:
     if count is not None and count < 1:
         raise Invalid(f"an array needs at least one element, not {count}")
-    if runtime_tail(element) or not (element.size or isinstance(element, Opaque)):
+    innermost = element
+    while isinstance(innermost, Array):
+        innermost = innermost.element
+    if runtime_tail(element) or not (element.size or isinstance(innermost, Opaque)):
         raise Invalid(f"an array cannot hold {element}")
     array = Array(element, count)
     if array.size > MAX_TYPE_BYTES:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from portbench.wgsl import operators, syntax, tree
 from portbench.wgsl.conversions import common_scalar, converted, materialised
 from portbench.wgsl.errors import Invalid
-from portbench.wgsl.expressions import Expressions, Meaning
-from portbench.wgsl.types import BOOL, VOID, Reference, Type
+from portbench.wgsl.expressions import Expressions, Meaning, on_atomic
+from portbench.wgsl.types import BOOL, VOID, Atomic, Reference, Type
 
 
 def word(node: syntax.Expression) -> str:
@@ -142,6 +142,8 @@ class Statements(Expressions):
         if target.type.access == "read":
             raise Invalid(f"this is read-only {target.type.space} memory")
         store = target.type.store
+        if node.operator is None and isinstance(store, Atomic):
+            return tree.Evaluate(*place, on_atomic("atomicStore", target, self.value(node.value)))
         if node.operator is None:
             return tree.Assign(*place, target, self.value(node.value, store))
         old = tree.Load(*place, store, target)
