@@ -25,9 +25,16 @@ Kind = Literal[
 Severity = Literal["error", "warning"]
 
 
-class Finding(Struct, frozen=True):
+class Finding(Struct, frozen=True, omit_defaults=True):
+    """A row's JSON has the first five fields. `message` says what happened, in one sentence."""
+
     kind: Kind
     severity: Severity
     file: str
     line: int | None
     message: str
+    advice: str = ""  # what to do, where the kind's own advice does not fit
+    code: str = ""  # the text of the line
+    other: tuple[str, int] | None = None  # the file and line of a race's other access
+    variable: str | None = None  # the memory that it is about
+    between_workgroups: bool = False  # of a race or a wait
