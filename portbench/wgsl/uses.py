@@ -160,7 +160,7 @@ class _Walk:
                 if node.name in scope:
                     return scope[node.name]
             self.uses.names[node.name] = None
-            if node.name == "atomic":
+            if node.name == "atomic" and node.template:
                 self.uses.atomics.append(node)
             for argument in node.template:
                 self.value(argument)
