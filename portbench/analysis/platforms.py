@@ -23,6 +23,10 @@ API_NAMES = {"vulkan": "Vulkan", "metal": "Metal", "dx12": "DX12", "gl": "OpenGL
 
 CUDA = "cuda"
 _LONGEST_NAME = 48
+# Words that a reader does not need to know a GPU by.
+_NEEDLESS_WORDS = re.compile(
+    r"^(NVIDIA|AMD|Intel|Qualcomm) (GeForce )?| \d+GB\b.*| (Series|Device)$"
+)
 
 
 @dataclass(eq=False)
@@ -32,6 +36,8 @@ class Platform:
     runs: set[str]
     superseded: int  # cases that a later run measured again, or with a newer shader
     label: str = field(init=False)
+    name: str = field(init=False)  # as short as will tell it from the others
+    quick_runs: set[str] = field(init=False)
     distrusted: set[tuple[str, str]] = field(init=False)  # kernels and variants
     verified: "Verified" = field(init=False)  # on any platform
 
@@ -52,6 +58,12 @@ class Platform:
     @property
     def api(self) -> str:
         return API_NAMES.get(self.adapter.backend, self.adapter.backend)
+
+    @property
+    def device(self) -> str:
+        """Such as H100. Mesa calls its software driver llvmpipe, and lavapipe under Vulkan."""
+        name = _NEEDLESS_WORDS.sub("", _short_name(self))
+        return "lavapipe" if name == "llvmpipe" and self.adapter.backend == "vulkan" else name
 
     @property
     def lanes(self) -> str:
@@ -103,11 +115,13 @@ def gather(result_set: ResultSet) -> list[Platform]:
     ]
     platforms.sort(key=_order)
     _label(platforms)
+    _name(platforms)
     # One wrong configuration speaks against all of a shader, since few are tried everywhere.
     wrong = {_shader(m) for p in platforms for m in p.measurements if m.status == "wrong"}
     verified = Verified(oldest_first)
     for platform in platforms:
         platform.verified = verified
+        platform.quick_runs = {run for run in platform.runs if result_set.headers[run].quick}
         platform.distrusted = {key[:2] for key in wrong & set(map(_shader, platform.measurements))}
     return platforms
 
@@ -178,6 +192,21 @@ def _short_name(platform: Platform) -> str:
     name = " ".join(re.sub(r"(?<=\S)\s\(.*|\((R|TM)\)", "", platform.adapter.name).split())
     name += " under Wine" if platform.adapter.translation and "Wine" not in name else ""
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."
+
+
+def _name(platforms: Sequence[Platform]) -> None:
+    def name(platform: Platform, api: str = "") -> str:
+        has_lanes = platform.kind == "software" and platform.adapter.subgroups.status == "ok"
+        lanes = platform.lanes if has_lanes else ""
+        details = ", ".join(filter(None, [api, (platform.implementation or "").title(), lanes]))
+        return f"{platform.device} ({details})" if details else platform.device
+
+    for namesakes in grouped(platforms, name):
+        for platform in namesakes:
+            platform.name = name(platform, platform.api if len(namesakes) > 1 else "")
+    for namesakes in grouped(platforms, lambda platform: platform.name):
+        for platform in namesakes if len(namesakes) > 1 else ():
+            platform.name = platform.label
 
 
 def _label(platforms: Sequence[Platform]) -> None:

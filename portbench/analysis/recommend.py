@@ -27,6 +27,8 @@ class Choice(Struct, kw_only=True):
     min_subgroup_size: int  # the least at which it was verified; 0 if it needs no subgroups
     verified_subgroup_sizes: list[int]
     exceeds_default_limits: bool
+    raised_limits: dict[str, int]  # what it needs of each of those, if the files say
+    used_at: list[dict[str, Value]]  # the sizes at which it is the one to use, on some adapter
     efficiency: float  # Pennycook's metric, so 0 if there are gaps
     worst_loss: float  # of speed, against the best there
     worst_on: str
@@ -45,6 +47,7 @@ class Recommendation(Struct, kw_only=True):
     fallback: Choice | None  # if `ship` needs subgroups or raised limits: the best that does not
     pair: tuple[Choice, Choice] | None  # the best two, which need not include `ship`; as `second`
     too_noisy_against: str | None  # the runner-up, if the times cannot rank `ship` against it
+    quick: bool  # whether some times are from `--quick`, so that a full run may reverse this
 
 
 class _Cell(NamedTuple):
@@ -104,6 +107,7 @@ class Advisor:
             if gains(first, other)
             else None,
             too_noisy_against=str(runner_up) if is_noisy else None,
+            quick=any(workload.quick for workload in {cell.workload for cell in cells}),
         )
 
     def _rules(self, of_kernel: list[_Cell]) -> Iterator[Rule]:
@@ -231,9 +235,17 @@ def _choice(cells: list[_Cell], *shipped: Configuration) -> Choice:
         return cell.platform.label + (f" at {show_params(cell.workload.sizes)}" if several else "")
 
     reached = [_efficiency(cell, shipped) for cell in cells]
+    used = {
+        cell.workload: cell.workload.sizes
+        for cell, efficiency in zip(cells, reached, strict=True)
+        if efficiency and efficiency == cell.efficiencies.get(shipped[0])
+    }
+    needs = [need for case in _cases(cells, shipped[0]) for need in case.raised_limits.items()]
     return Choice(
         **_facts(cells, shipped[0]),
         verified_subgroup_sizes=_verified_sizes(cells, shipped[0]),
+        raised_limits=dict(sorted(needs)),  # the largest of each comes last
+        used_at=list(used.values()),
         efficiency=harmonic_mean(reached),
         worst_loss=1 - min(reached),
         worst_on=place(cells[reached.index(min(reached))]),

@@ -42,6 +42,9 @@ class Field:
     def best(self, variant: str | None = None, **tuning: int) -> Measurement | None:
         return next(iter(_matching(self.fastest_first, variant, tuning)), None)
 
+    def is_quick(self, platform: Platform) -> bool:
+        return any(measurement.run in platform.quick_runs for measurement in self.fastest_first)
+
     def absence(self, variant: str, **tuning: int) -> str:
         """Why there is no best."""
         return absence(_matching(self.measurements, variant, tuning))
@@ -110,6 +113,11 @@ class Workload:
     @property
     def sizes_differ(self) -> bool:
         return len({field.case.key.sizes for field in self.largest.values()}) > 1
+
+    @property
+    def quick(self) -> bool:
+        """Whether some time is from `--quick`, which checks a machine and does not rank it."""
+        return any(field.is_quick(platform) for platform, field in self.largest.items())
 
     @property
     def variants(self) -> list[str]:

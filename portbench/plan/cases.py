@@ -10,7 +10,14 @@ from portbench.model.adapter import WEBGPU_DEFAULT_LIMITS, Adapter, digest
 from portbench.model.job import Checks, Job
 from portbench.model.kernel import Variant
 from portbench.model.options import Options
-from portbench.plan.jobs import build_job, exceeded_limit, plan_launch, require_features, with_needs
+from portbench.plan.jobs import (
+    build_job,
+    exceeded_limit,
+    needs_past,
+    plan_launch,
+    require_features,
+    with_needs,
+)
 from portbench.plan.problem import Problem, array_bytes
 from portbench.plan.selection import Selection
 from portbench.results.records import Case, Purpose
@@ -80,7 +87,7 @@ def plan_candidate(
     purpose: Purpose = "run",
     attempt: int = 0,
 ) -> Candidate:
-    job, reason, exceeds_defaults = None, None, False
+    job, reason, raised_limits = None, None, {}
     try:
         require(adapter.error is None, f"the adapter cannot be opened: {adapter.error}")
         excess = problem.excess(adapter)
@@ -89,7 +96,7 @@ def plan_candidate(
         job = build_job(problem, variant, tuning, launch, checks)
         if launch.workgroup is None:
             launch = with_needs(launch, job)
-        exceeds_defaults = exceeded_limit(launch, WEBGPU_DEFAULT_LIMITS) is not None
+        raised_limits = needs_past(launch, WEBGPU_DEFAULT_LIMITS)
         exceeded = exceeded_limit(launch, adapter.limits)
         require(exceeded is None, str(exceeded))
         require_features(job, adapter)
@@ -114,7 +121,8 @@ def plan_candidate(
         source=source_hash(variant),
         uses_subgroups=bool(job and job.min_lanes),
         min_lanes=job.min_lanes if job else 0,
-        exceeds_default_limits=exceeds_defaults,
+        exceeds_default_limits=bool(raised_limits),
+        raised_limits=raised_limits,
         is_default=variant.is_default(tuning),
     )
     case = msgspec.structs.replace(case, id=case.identity())

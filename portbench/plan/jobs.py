@@ -144,6 +144,13 @@ def _pack(dispatch: Dispatch, source: str, unbound: Sequence[str]) -> bytes:
 
 def exceeded_limit(launch: Launch, limits: Mapping[str, int]) -> str | None:
     """wgpu itself checks neither workgroup memory nor an overridden workgroup size."""
+    for name, needed in needs_past(launch, limits).items():
+        return f"needs a {name} of {needed:,}; the adapter has {limits[name]:,}"
+    return None
+
+
+def needs_past(launch: Launch, limits: Mapping[str, int]) -> dict[str, int]:
+    """What the launch needs of each limit that it passes."""
     workgroup = _three(launch.workgroup or 1)
     grids = [_three(step.groups) for step in _steps(launch) if isinstance(step, Dispatch)]
     needs = {
@@ -154,10 +161,7 @@ def exceeded_limit(launch: Launch, limits: Mapping[str, int]) -> str | None:
         "max-compute-workgroup-storage-size": launch.workgroup_bytes,
         "max-compute-workgroups-per-dimension": max(map(max, grids), default=0),
     }
-    for name, needed in needs.items():
-        if needed > limits[name]:
-            return f"needs a {name} of {needed:,}; the adapter has {limits[name]:,}"
-    return None
+    return {name: needed for name, needed in needs.items() if needed > limits[name]}
 
 
 def require_features(job: Job, adapter: Adapter) -> None:

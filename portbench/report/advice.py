@@ -1,11 +1,12 @@
 """What `recommend` prints, and the report repeats."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from portbench.analysis.cautions import listed
 from portbench.analysis.recommend import Choice, Recommendation
 from portbench.analysis.summary import grouped
 from portbench.analysis.workloads import conditions
+from portbench.model.adapter import WEBGPU_DEFAULT_LIMITS
 from portbench.model.values import show_params
 from portbench.report import formats
 
@@ -22,8 +23,16 @@ def needs(choice: Choice) -> str:
         sizes = ", ".join(map(str, choice.verified_subgroup_sizes)) or "no known size"
         found.append(f"subgroups of {choice.min_subgroup_size} lanes or more (verified at {sizes})")
     if choice.exceeds_default_limits:
-        found.append("more than WebGPU's default limits")
+        found.append(_limits(choice.raised_limits) or "more than WebGPU's default limits")
     return ", and ".join(found)
+
+
+def _limits(needed: Mapping[str, int]) -> str:
+    return ", ".join(
+        f"a {name} of {amount:,}"
+        + (f" (default {WEBGPU_DEFAULT_LIMITS[name]:,})" if name in WEBGPU_DEFAULT_LIMITS else "")
+        for name, amount in needed.items()
+    )
 
 
 def loss(choice: Choice) -> str:
@@ -50,6 +59,8 @@ def _with_needs(choice: Choice) -> str:
 
 
 def noise(recommendation: Recommendation) -> str:
+    if recommendation.quick:
+        return "--quick checks a machine and does not rank it: a full run may reverse this"
     rival = recommendation.too_noisy_against
     return f"too noisy to rank against {rival}" if rival else ""
 

@@ -92,6 +92,7 @@ class Case(Struct, frozen=True, kw_only=True, tag="case"):
     uses_subgroups: bool = False
     min_lanes: int = 0
     exceeds_default_limits: bool = False
+    raised_limits: dict[str, Integer] = {}  # what it needs of each default limit that it passes
     is_default: bool = False  # whether `run` sweeps this configuration unasked
 
     @property
