@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from portbench.model.adapter import Adapter, Timer, digest
 from portbench.model.job import Checks
 from portbench.model.values import FrozenParams, Integer, Value, Work, frozen
+from portbench.results.compiled import Compiled
 
 FORMAT_VERSION = 1
 
@@ -184,7 +185,7 @@ class Verdict(Struct, frozen=True, tag="verdict"):
     unjudged: bool = False  # skipped for want of time or memory, or at a limit of the emulator
 
 
-Record = Header | AdapterRecord | Case | Round | Verdict
+Record = Header | AdapterRecord | Case | Round | Verdict | Compiled
 
 
 @dataclass(eq=False)

@@ -6,6 +6,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from portbench.model.adapter import Adapter
+from portbench.results.compiled import Compiled
 from portbench.results.records import (
     FAILURES,
     RETRIED,
@@ -36,6 +37,7 @@ class ResultSet:
         self.run = ""
         self.headers: dict[str, Header] = {}
         self.measurements: dict[tuple[str, str, str], Measurement] = {}
+        self._compiled: dict[tuple[object, ...], Compiled] = {}
         # By run and id, as later records refer to them.
         self.cases: dict[tuple[str, str], Measurement] = {}
         self._adapters: dict[tuple[str, str], tuple[str, Adapter]] = {}
@@ -44,6 +46,10 @@ class ResultSet:
         self._to_retry: set[tuple[Measurement, Verdict]] = set()
         self._retrying: set[tuple[Measurement, Verdict]] = set()
         self._retried: defaultdict[Measurement, set[Verdict]] = defaultdict(set)
+
+    @property
+    def compiled(self) -> list[Compiled]:
+        return list(self._compiled.values())
 
     def begin_file(self) -> None:
         self._to_retry, self._retrying = set(), set()
@@ -57,6 +63,8 @@ class ResultSet:
                 self._add_verdict(self._measurement(record.case), record)
             case Case():
                 self._add_case(record)
+            case Compiled():
+                self._compiled[record.key] = record
             case AdapterRecord():
                 self._adapters[self.run, record.id] = record.adapter.key, record.adapter
             case Header():
