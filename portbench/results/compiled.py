@@ -1,6 +1,6 @@
 """What a compiler made of a shader. It has no time, and says nothing of whether it is right."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -41,7 +41,7 @@ class CompiledFacts(Struct, frozen=True, kw_only=True):
     statistics: dict[str, int | float] = {}  # all that the driver reports, by its own names
 
     @classmethod
-    def of(cls, other: "CompiledFacts", **more: object) -> Self:
+    def of(cls, other: "CompiledFacts", **more: Any) -> Self:
         facts = asdict(other)
         return cls(**{name: facts[name] for name in CompiledFacts.__struct_fields__}, **more)
 

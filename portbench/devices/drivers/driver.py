@@ -18,6 +18,7 @@ class Driver:
 
     environment: Mapping[str, str] = field(default_factory=dict)
     loader: Path | None = None
+    launcher: tuple[str, ...] = ()  # a command that starts the worker's Python
     dxc: Dxc | None = None
 
     def with_environment(self, environment: Mapping[str, str]) -> "Driver":

@@ -8,12 +8,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import platformdirs
-
+from portbench.devices.drivers.cache import cache_folder
 from portbench.devices.drivers.driver import Driver
 from portbench.errors import UnavailableError
 from portbench.model.adapter import Adapter
-from portbench.model.paths import typed
 
 SUBGROUP_SIZES = (4, 8, 16)
 
@@ -28,8 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def _prefix() -> Path:
-    cache = os.environ.get("PORTBENCH_CACHE") or platformdirs.user_cache_dir("portbench")
-    return typed(cache).resolve() / "lavapipe-26"
+    return cache_folder() / "lavapipe-26"
 
 
 def installed() -> Driver | None:
