@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from portbench.analysis.compiled import CompiledIndex, is_hazard, troubles
 from portbench.analysis.platforms import Platform
 from portbench.analysis.statistics import is_too_noisy, time_ratio
 from portbench.analysis.summary import grouped
@@ -14,6 +15,7 @@ from portbench.analysis.workloads import Configuration, Efficiencies, Field, Wor
 from portbench.model.adapter import SUBGROUP_SIZES
 from portbench.model.job import Checks
 from portbench.model.values import Value, frozen, show_params
+from portbench.results.compiled import Compiled
 from portbench.results.records import Case, Measurement
 from portbench.results.row import Ratio
 from portbench.results.tuning_table import TABLE_VERSION, Rule, TuningTable
@@ -33,6 +35,8 @@ class Choice(Struct, kw_only=True):
     worst_loss: float  # of speed, against the best there
     worst_on: str
     gaps: dict[str, str]  # where it has no time, and why
+    compiled_for: list[str]  # the GPUs that the files have compiled rows of it for
+    compiled_troubles: dict[str, str]  # on which of those it spills or cannot run
 
 
 class Recommendation(Struct, kw_only=True):
@@ -48,6 +52,8 @@ class Recommendation(Struct, kw_only=True):
     pair: tuple[Choice, Choice] | None  # the best two, which need not include `ship`; as `second`
     too_noisy_against: str | None  # the runner-up, if the times cannot rank `ship` against it
     quick: bool  # whether some times are from `--quick`, so that a full run may reverse this
+    avoided: Choice | None  # what would be `ship`, but that it spills or fails on some compiler
+    has_compiled_rows: bool  # whether the files hold any, of whatever shader
 
 
 class _Cell(NamedTuple):
@@ -55,17 +61,25 @@ class _Cell(NamedTuple):
     workload: Workload
     efficiencies: Efficiencies
     timed: dict[Configuration, Measurement]  # at the largest size
+    compiled: dict[Configuration, list[Compiled]]
 
 
 class Advisor:
     """A shader that gave a wrong answer anywhere has no efficiency, and so is never advised."""
 
-    def __init__(self, workloads: Sequence[Workload]) -> None:
+    def __init__(self, workloads: Sequence[Workload], compiled: Iterable[Compiled] = ()) -> None:
+        self._index = CompiledIndex(compiled)
         self._cells = [
-            _Cell(platform, workload, workload.efficiencies(platform), _timed(fields))
+            self._cell(platform, workload, _timed(fields))
             for workload in workloads
             for platform, fields in workload.fields.items()
         ]
+
+    def _cell(
+        self, platform: Platform, workload: Workload, timed: dict[Configuration, Measurement]
+    ) -> _Cell:
+        compiled = {c: self._index.rows_for(m.case, workload.sizes) for c, m in timed.items()}
+        return _Cell(platform, workload, workload.efficiencies(platform), timed, compiled)
 
     def recommendations(self) -> list[Recommendation]:
         found = []
@@ -81,13 +95,16 @@ class Advisor:
         return TuningTable(format=TABLE_VERSION, kernels=rules)
 
     def _recommend(self, sizes: dict[str, Value], cells: list[_Cell]) -> Recommendation | None:
-        if (ship := self._best(cells)) is None:
+        hazards = _hazards(cells)
+        if (ship := self._best(cells, wary_of=hazards)) is None:
             return None
-        second = self._best(cells, beside=ship)
-        first, other = _best_pair(cells)
-        runner_up = self._best(cells, excluding=[ship])
+        fastest = self._best(cells) or ship
+        shunned = hazards - {ship}
+        second = self._best(cells, beside=ship, excluding=shunned)
+        first, other = _best_pair(cells, excluding=shunned)
+        runner_up = self._best(cells, excluding=[ship, *shunned])
         is_noisy = runner_up is not None and is_too_noisy(_overall_ratio(cells, runner_up, ship))
-        fallback = self._best(cells, plain=True)
+        fallback = self._best(cells, plain=True, wary_of=hazards)
         covered, alone = _score(cells, [ship])
 
         def gains(*shipped: Configuration) -> bool:
@@ -108,6 +125,8 @@ class Advisor:
             else None,
             too_noisy_against=str(runner_up) if is_noisy else None,
             quick=any(workload.quick for workload in {cell.workload for cell in cells}),
+            avoided=_choice(cells, fastest) if fastest != ship else None,
+            has_compiled_rows=bool(self._index),
         )
 
     def _rules(self, of_kernel: list[_Cell]) -> Iterator[Rule]:
@@ -127,7 +146,9 @@ class Advisor:
                 tiers += [({}, hardware or cells, False), ({}, hardware or cells, True)]
             previous = None
             for conditions, evidence, plain in tiers:
-                best = self._best(evidence, plain=plain)
+                # A device's own times outweigh any compiler's figures.
+                hazards = () if "device" in conditions else _hazards(evidence, **conditions)
+                best = self._best(evidence, plain=plain, wary_of=hazards)
                 if best and not (plain and best == previous):
                     yield Rule(
                         **conditions,
@@ -145,23 +166,41 @@ class Advisor:
         plain: bool = False,
         beside: Configuration | None = None,
         excluding: Collection[Configuration] = (),
+        wary_of: Collection[Configuration] = (),
     ) -> Configuration | None:
-        """Running in the most places comes before speed. `plain` is what any device can run."""
+        """Running in the most places comes first, and speed last. `plain` runs on any device."""
+
+        def merit(configuration: Configuration) -> tuple[int, bool, float]:
+            covered, efficiency = _score(cells, [configuration, beside or configuration])
+            return covered, configuration not in wary_of, efficiency
+
         allowed = [
             c
             for c in _trusted(cells)
             if c not in excluding and not (plain and any(_needs(cells, c)))
         ]
-        return max(allowed, key=lambda c: _score(cells, [c, beside or c]), default=None)
+        return max(allowed, key=merit, default=None)
 
 
 def _trusted(cells: Iterable[_Cell]) -> list[Configuration]:
     return list(dict.fromkeys(c for cell in cells for c, e in cell.efficiencies.items() if e))
 
 
-def _best_pair(cells: list[_Cell]) -> tuple[Configuration, Configuration]:
+def _hazards(cells: Iterable[_Cell], vendor: str | None = None) -> set[Configuration]:
+    """Those that spill or fail to compile on some GPU, or on some GPU of this vendor."""
+    return {
+        configuration
+        for cell in cells
+        for configuration, rows in cell.compiled.items()
+        if any(is_hazard(row) and vendor in (None, row.vendor) for row in rows)
+    }
+
+
+def _best_pair(
+    cells: list[_Cell], excluding: Collection[Configuration]
+) -> tuple[Configuration, Configuration]:
     """The two with the best `_score`. The best single one is often a compromise, and in no pair."""
-    candidates = _trusted(cells)
+    candidates = [c for c in _trusted(cells) if c not in excluding]
     efficiencies = np.array([[cell.efficiencies.get(c, 0.0) for cell in cells] for c in candidates])
 
     def best_partner(first: int) -> tuple[Configuration, Configuration]:
@@ -241,6 +280,7 @@ def _choice(cells: list[_Cell], *shipped: Configuration) -> Choice:
         if efficiency and efficiency == cell.efficiencies.get(shipped[0])
     }
     needs = [need for case in _cases(cells, shipped[0]) for need in case.raised_limits.items()]
+    compiled = [row for cell in cells for row in cell.compiled.get(shipped[0], ())]
     return Choice(
         **_facts(cells, shipped[0]),
         verified_subgroup_sizes=_verified_sizes(cells, shipped[0]),
@@ -256,6 +296,8 @@ def _choice(cells: list[_Cell], *shipped: Configuration) -> Choice:
             for cell, efficiency in zip(cells, reached, strict=True)
             if not efficiency
         },
+        compiled_for=list(dict.fromkeys(row.gpu for row in compiled)),
+        compiled_troubles=troubles(compiled),
     )
 
 

@@ -57,7 +57,7 @@ def recommend(
     workloads = find_workloads(platforms)
     for caution in cautions(result_set, platforms, workloads):
         log.warning("%s", printable(caution))
-    advisor = Advisor(workloads)
+    advisor = Advisor(workloads, result_set.compiled)
     if not (recommendations := advisor.recommendations()):
         raise UsageError("these files hold no time to rank from a shader that was never wrong")
     if out:
@@ -132,6 +132,11 @@ def _read(*paths: Path) -> "ResultSet":
     from portbench.results import result_file
 
     result_set = result_file.read(paths)
+    if result_set.compiled and not result_set.measurements:
+        raise UsageError(
+            f"{', '.join(map(str, paths))} holds only compiled rows, which have no time; "
+            "give it together with the results of `run`, `tune` or `study`"
+        )
     if not result_set.measurements:
         raise UsageError(f"there are no results in {', '.join(map(str, paths))}")
     return result_set

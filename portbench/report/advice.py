@@ -65,6 +65,22 @@ def noise(recommendation: Recommendation) -> str:
     return f"too noisy to rank against {rival}" if rival else ""
 
 
+def compiled(choice: Choice) -> str:
+    """What compilers for GPUs that were not timed make of it."""
+    if not choice.compiled_for:
+        return "not known: `portbench inspect` compiles this configuration"
+    alike = grouped(choice.compiled_troubles.items(), lambda pair: pair[1])
+    found = [f"{same[0][1]} on {', '.join(gpu for gpu, _ in same)}" for same in alike]
+    count = len(choice.compiled_for)
+    return "; ".join(found) or f"no spill or failure on {count} GPU{'s' if count > 1 else ''}"
+
+
+def avoided(recommendation: Recommendation) -> str:
+    if (fastest := recommendation.avoided) is None:
+        return ""
+    return f"{configuration(fastest)} (worst loss {loss(fastest)}): {compiled(fastest)}"
+
+
 def scope(recommendation: Recommendation) -> str:
     shown = recommendation.sizes | conditions(recommendation.checks, recommendation.cold)
     return f"{recommendation.kernel} {show_params(shown)}".strip()
@@ -73,12 +89,16 @@ def scope(recommendation: Recommendation) -> str:
 def facts(recommendation: Recommendation) -> dict[str, str]:
     ship, fallback = recommendation.ship, recommendation.fallback
     plain = f"{configuration(fallback)}: worst loss {loss(fallback)}" if fallback else ""
+    if fallback and fallback.compiled_troubles:
+        plain += f"; {compiled(fallback)}"
     return {
         "ship": configuration(ship),
         "but": noise(recommendation),
         "worst loss": loss(ship),
         "needs": needs(ship),
         "without those": plain,
+        "compiled": compiled(ship) if recommendation.has_compiled_rows else "",
+        "avoided": avoided(recommendation),
         "best two": pair(recommendation),
     }
 

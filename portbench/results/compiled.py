@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from portbench.model.job import Checks
 from portbench.model.values import Integer, Value, frozen
 
-LOW_OCCUPANCY = 0.5  # at or below which `inspect` remarks on it
+LOW_OCCUPANCY = 0.25  # at or below which `inspect` remarks on it
 
 
 class CompiledFacts(Struct, frozen=True, kw_only=True):
