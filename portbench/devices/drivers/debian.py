@@ -81,8 +81,9 @@ class Archive:
         (folder / "status").touch()
         is_armoured = self.keyring.suffix.lower() == ".asc"
         shutil.copyfile(self.keyring, folder / "keys" / ("key.asc" if is_armoured else "key.gpg"))
+        mirror = re.sub("^file:", "copy:", self.mirror)  # or apt leaves the packages where they are
         (folder / "sources.list").write_text(
-            "".join(f"deb {self.mirror} {suite} main\n" for suite in (_RELEASE, _BACKPORTS))
+            "".join(f"deb {mirror} {suite} main\n" for suite in (_RELEASE, _BACKPORTS))
         )
         settings = folder / "apt.conf"
         settings.write_text(
