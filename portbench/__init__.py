@@ -16,7 +16,7 @@ if TYPE_CHECKING:
         verify_kernel,
     )
     from portbench.errors import PortbenchError, UnavailableError, UsageError, require
-    from portbench.model.job import Copy, Input, Output, Scratch
+    from portbench.model.job import Copy, Indirect
     from portbench.model.kernel import (
         Dispatch,
         Expected,
@@ -30,25 +30,49 @@ if TYPE_CHECKING:
         ceil_div,
         fold,
     )
+    from portbench.model.resources import (
+        Input,
+        InputTexture,
+        Output,
+        OutputTexture,
+        Sampler,
+        Scratch,
+        ScratchTexture,
+    )
+    from portbench.model.tolerance import Tolerance
     from portbench.model.values import Work
     from portbench.results.row import Result
 
-_MODULES = ("errors", "model.values", "model.job", "model.kernel", "results.row", "api")
+_MODULES = (
+    "errors",
+    "model.values",
+    "model.job",
+    "model.resources",
+    "model.kernel",
+    "results.row",
+    "api",
+)
 
 __all__ = [
     "Copy",
     "Dispatch",
     "Expected",
     "Given",
+    "Indirect",
     "Input",
+    "InputTexture",
     "Kernel",
     "Launch",
     "Output",
+    "OutputTexture",
     "Params",
     "PortbenchError",
     "Result",
+    "Sampler",
     "Scratch",
+    "ScratchTexture",
     "Size",
+    "Tolerance",
     "Tuning",
     "UnavailableError",
     "UsageError",

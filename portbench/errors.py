@@ -1,6 +1,9 @@
 """Failures that are the user's to fix. They are shown as one message, never as a traceback."""
 
 from collections.abc import Iterable
+from typing import Literal
+
+Status = Literal["ok", "skipped", "wrong", "error", "crashed", "timeout"]
 
 # As a shell reports a program that SIGINT or SIGPIPE ended.
 EXIT_INTERRUPTED, EXIT_BROKEN_PIPE = 130, 141
@@ -22,12 +25,27 @@ class UnavailableError(PortbenchError):
     exit_code = 3
 
 
-class Skip(PortbenchError):
-    """One configuration cannot work. It becomes a `skipped` row with this reason."""
+class CaseFailure(PortbenchError):
+    """One case cannot go on. It becomes a row with this status and reason."""
+
+    unjudged = False
+
+    def __init__(self, status: Status, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class Skip(CaseFailure):
+    """One configuration cannot work here."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__("skipped", reason)
 
 
 class Shortage(Skip):
-    """It might well work, given more time or memory. Reports call it not run, not unsupported."""
+    """It might well work, given more time, memory or evidence. Reports call it not run."""
+
+    unjudged = True
 
 
 def require(condition: object, reason: str) -> None:

@@ -45,7 +45,10 @@ def sources(kernel, variant):
     for adapter in map(plain_adapter, (4, 32)):
         problems = plan_problems(select(kernel), adapter, Options())
         problems += awkward_problems(kernel, adapter)
-        texts |= {job.wgsl for _, job in suitable_jobs(kernel, variant, adapter, problems)}
+        texts |= {
+            wgsl.for_wgpu(job.shaders[0].wgsl)
+            for _, job in suitable_jobs(kernel, variant, adapter, problems)
+        }
     assert texts
     return sorted(texts)
 

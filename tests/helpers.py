@@ -8,8 +8,7 @@ import psutil
 import pytest
 
 from portbench import Variant
-from portbench.devices.wgpu import protocol
-from portbench.devices.wgpu.protocol import Outcome
+from portbench.measure.outcome import Outcome
 from portbench.model.options import Options
 from portbench.plan.cases import plan_candidate
 from portbench.plan.problem import Problem
@@ -88,8 +87,8 @@ def check(runner, problem, variant, checks="all", **tuning):
     """Verifies one configuration on a real driver."""
     candidate = plan_candidate(problem, variant, tuning, runner.adapter, checks)
     if candidate.job is None:
-        return Outcome(status="skipped", reason=candidate.skip_reason)
-    return runner.run(problem, protocol.Trial(candidate.job, None), 120)
+        return Outcome.of(candidate.failure)
+    return runner.verify(problem, candidate.job, 120)
 
 
 def in_worker(script):

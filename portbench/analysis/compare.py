@@ -10,6 +10,7 @@ from msgspec import Struct
 from portbench.analysis.mended import without_mended
 from portbench.analysis.platforms import has_outcome
 from portbench.analysis.summary import grouped
+from portbench.errors import Status
 from portbench.model.adapter import WGPU, AdapterIdentity
 from portbench.model.job import Checks
 from portbench.model.options import MIN_STARTS
@@ -21,7 +22,7 @@ from portbench.results.estimates import (
     starts_of,
     student_quantile,
 )
-from portbench.results.records import FAILURES, CaseKey, Measurement, Status, toolchain
+from portbench.results.records import FAILURES, CaseKey, Measurement, toolchain
 from portbench.results.result_set import ResultSet
 from portbench.results.row import Ratio
 

@@ -95,7 +95,7 @@ def result_of(measurement: Measurement) -> Result:
     rounds = measurement.rounds.values()
     if case.uses_subgroups:
         reported = measurement.subgroup_size
-        result.subgroup_size = reported or adapter.subgroups.size
+        result.subgroup_size = reported or measurement.probed_size
         if result.subgroup_size:
             unreported = EMULATOR if result.emulated else "probe"
             result.subgroup_size_source = "pipeline" if reported else unreported

@@ -83,6 +83,7 @@ def run(
     tuned: flags.Tuned = None,
     peak_bandwidth: flags.PeakBandwidth = None,
     no_ceiling: flags.NoCeiling = False,
+    cold: flags.Cold = False,
     show_all: flags.All = False,
     as_json: flags.Json = False,
 ) -> None:
@@ -92,7 +93,7 @@ def run(
     from portbench.commands.run import run_selection
 
     options = options.with_checks(checks or ()).with_starts(starts, saved=recorder.path is not None)
-    options = replace(options, ceiling=not no_ceiling)
+    options = replace(options, ceiling=not no_ceiling, cold=cold)
     with output.watching() as watch:
         run_selection(selection.tuned_by(tuned), options, recorder, watch.progress)
     results = summarize(recorder.measurements, peak_bandwidth)

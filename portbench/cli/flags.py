@@ -83,6 +83,9 @@ ResultFiles = Annotated[
     list[Path], Argument(metavar="FILE...", help="Result files, plain or .gz, or folders of them.")
 ]
 Quick = Annotated[bool, Option("--quick", help="Small sizes and few samples.")]
+Cold = Annotated[
+    bool, Option("--cold", help="Empties the GPU's cache before each run, outside the timing.")
+]
 Seed = Annotated[int, Option("--seed", metavar="N", help="Fixes the inputs.")]
 Timeout = Annotated[
     float | None, Option("--timeout", metavar="SECONDS", help="Bounds one case. Default: 60.")

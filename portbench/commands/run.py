@@ -30,7 +30,7 @@ def open_runners(
         targets = [limited(target, options.limits) for target in listed]
         if selection:
             refuse_oversized(selection, [target.adapter for target in targets], options)
-        started = machine.take_worker(listed[0])
+        started = machine.take_worker(targets[0])
     for done, target in enumerate(targets):
         with Runner(target, started if done == 0 else None) as runner:
             if runner.adapter.error and len(targets) == 1:

@@ -9,6 +9,7 @@ from portbench.model.options import Options
 from portbench.plan.cases import plan_candidates, plan_problems, refuse_oversized
 from portbench.plan.problem import Problem
 from portbench.plan.selection import Selection
+from portbench.wgsl import for_wgpu
 
 
 def shader_source(selection: Selection, options: Options) -> str:
@@ -26,15 +27,14 @@ def shader_source(selection: Selection, options: Options) -> str:
     refuse_oversized(selection, [target.adapter], options)
     with Runner(target) as runner:
         problem = plan_problems(selection, runner.adapter, options)[0]
-        return suitable_job(selection, problem, runner.adapter).wgsl
+        job = suitable_job(selection, problem, runner.adapter)
+    return "\n".join(for_wgpu(shader.wgsl) for shader in job.shaders)
 
 
 def suitable_job(selection: Selection, problem: Problem, adapter: Adapter) -> Job:
     candidates = plan_candidates(selection, problem, adapter)
     jobs = [candidate.job for candidate in candidates if candidate.job]
     if not jobs:
-        raise UnavailableError(
-            f"no configuration suits {adapter.label}: {candidates[0].skip_reason}"
-        )
+        raise UnavailableError(f"no configuration suits {adapter.label}: {candidates[0].failure}")
     # Where the size varies between pipelines, prefer what is right at the smallest.
     return min(jobs, key=lambda job: job.min_lanes > (adapter.subgroups.size or 0))

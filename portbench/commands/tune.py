@@ -29,7 +29,8 @@ from portbench.model.kernel import Variant
 from portbench.model.options import Options
 from portbench.model.values import show_params
 from portbench.plan.cases import Candidate, plan_candidate, plan_problems
-from portbench.plan.jobs import exceeded_limit, plan_launch
+from portbench.plan.jobs import plan_launch
+from portbench.plan.needs import needs_past, stated_needs
 from portbench.plan.problem import Problem
 from portbench.plan.selection import Selection
 from portbench.results.estimates import MIN_ROUNDS, median_seconds
@@ -163,7 +164,7 @@ class _Search:
             launch = plan_launch(self.problem, point.variant, point.tuning)
         except Skip:
             return False
-        return exceeded_limit(launch, self.runner.adapter.limits) is None
+        return not needs_past(stated_needs(launch), self.runner.adapter.limits)
 
     def _candidate(self, point: _Point, purpose: Purpose, attempt: int = 0) -> Candidate:
         return plan_candidate(

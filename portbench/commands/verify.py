@@ -9,10 +9,9 @@ from contextlib import closing
 import msgspec
 
 from portbench.commands.run import open_runners
-from portbench.devices.wgpu import protocol
-from portbench.devices.wgpu.protocol import Outcome
 from portbench.emulator.judge import MAX_FOOTPRINT, Emulator
 from portbench.errors import UnavailableError
+from portbench.measure.outcome import Outcome
 from portbench.measure.rounds import Progress, no_progress
 from portbench.measure.runner import Runner
 from portbench.model.adapter import (
@@ -25,11 +24,10 @@ from portbench.model.adapter import (
 from portbench.model.job import Job
 from portbench.model.options import Options
 from portbench.model.values import show_params
-from portbench.plan.cases import Candidate, plan_candidate
+from portbench.plan.cases import Candidate, plan_candidate, until_one_runs
 from portbench.plan.problem import Problem
 from portbench.plan.selection import Selection
 from portbench.results.recorder import Recorder
-from portbench.results.records import Verdict
 
 log = logging.getLogger(__name__)
 
@@ -89,34 +87,24 @@ def _candidates(
     """With `quick`, each variant stops at its first configuration that can run."""
     for variant in selection.variants:
         for checks in options.checks:
+            if options.quick:
+                yield from until_one_runs(selection, problem, variant, adapter, checks, "verify")
+                continue
             for tuning in selection.configurations(variant):
-                candidate = plan_candidate(problem, variant, tuning, adapter, checks, "verify")
-                yield candidate
-                if options.quick and candidate.job:
-                    break
+                yield plan_candidate(problem, variant, tuning, adapter, checks, "verify")
 
 
 def _record(candidate: Candidate, recorder: Recorder, check: Callable[[Job], Outcome]) -> None:
     if recorder.enter(candidate.case).verdict is None:
-        skipped = Outcome(status="skipped", reason=candidate.skip_reason)
-        found = check(candidate.job) if candidate.job else skipped
-        recorder.add(
-            Verdict(
-                candidate.case.id,
-                found.status,
-                found.reason,
-                found.subgroup_size,
-                found.assumes_linear_lanes,
-                found.unjudged,
-            )
-        )
+        job = candidate.job
+        recorder.add(check(job).verdict(candidate.case.id) if job else candidate.verdict)
 
 
 def _verify_on(
     runner: Runner, selection: Selection, options: Options, recorder: Recorder, progress: Progress
 ) -> None:
     def trial(problem: Problem, job: Job) -> Outcome:
-        return runner.run(problem, protocol.Trial(job, None), timeout)
+        return runner.verify(problem, job, timeout)
 
     timeout = options.case_timeout
     for problem in _problems(selection, runner.adapter, options):
@@ -178,12 +166,12 @@ class _Judge:
             )
         if self._at_every_size and self._at_every_size[0] == job:
             return self._at_every_size[1]
-        outcome = self._emulator.judge(job, size)
+        outcome = Outcome(**self._emulator.judge(job, size))
         # Without subgroups a shader cannot tell their size. An endless one is not tried six times.
         if not job.min_lanes or outcome.unjudged:
             self._at_every_size = job, outcome
         elif outcome.status == "ok" and not self._linear_lanes:
-            outcome = self._emulator.judge(job, size, permuted=True)
+            outcome = Outcome(**self._emulator.judge(job, size, permuted=True))
             if outcome.status == "wrong":
                 reason = f"right only while lanes follow local_invocation_index: {outcome.reason}"
                 return msgspec.structs.replace(outcome, reason=reason, assumes_linear_lanes=True)

@@ -1,6 +1,5 @@
 """Finds the adapters, and picks those that `--adapter` names."""
 
-import contextlib
 import functools
 import itertools
 import logging
@@ -17,9 +16,9 @@ import msgspec
 
 from portbench.devices.drivers import dxc, hidden_gpu, lavapipe, subgroup_switch
 from portbench.devices.drivers.driver import Driver
-from portbench.devices.wgpu import protocol
-from portbench.devices.wgpu.worker import Refused, Worker
-from portbench.errors import Skip, UnavailableError, UsageError, unknown
+from portbench.devices.interface import Device
+from portbench.devices.wgpu.worker import Worker
+from portbench.errors import CaseFailure, Skip, UnavailableError, UsageError, unknown
 from portbench.model.adapter import FXC, Adapter
 from portbench.model.options import Options
 from portbench.model.settings import normal_name, split_list
@@ -41,6 +40,10 @@ class Target:
 
     adapter: Adapter
     driver: Driver
+    unswitched: "Target | None" = None  # to go back to, if `--subgroup-size` is not honoured
+
+    def start(self) -> Device:
+        return Worker(self.driver, self.adapter)
 
 
 class Machine:
@@ -67,8 +70,10 @@ class Machine:
     def take_worker(self, target: Target) -> Worker | None:
         """The worker that listed this adapter, which has already spent a second on starting."""
         for worker, targets in self._spares or ():
-            if target in targets and self._spares:
+            listed = [(each.adapter.key, each.driver) for each in targets]
+            if (target.adapter.key, target.driver) in listed and self._spares:
                 self._spares.remove((worker, targets))
+                worker.adapter = target.adapter
                 return worker
         return None
 
@@ -78,10 +83,10 @@ class Machine:
         if (spares := self._spares) is not None:
             spares.append((worker, targets))
         try:
-            adapters = worker.ask(protocol.ListAdapters(backend, driver.dxc), list[Adapter])
+            adapters = worker.list_adapters(backend)
             targets += (Target(adapter, driver) for adapter in adapters)
-        except Refused as refusal:
-            log.warning("could not list the %s adapters: %s", backend, refusal)
+        except CaseFailure as failure:
+            log.warning("could not list the %s adapters: %s", backend, failure)
         finally:
             if spares is None:
                 worker.close()
@@ -92,7 +97,7 @@ class Machine:
         """A process for each backend, so that one driver's crash hides no other's adapters."""
         sources = [(Driver(), backend) for backend in _NATIVE_BACKENDS]
         if self._dxc:
-            # An older DXC looks for its dxil.dll on PATH.
+            # DXC looks for a dxil.dll on PATH.
             path = os.pathsep.join([str(Path(self._dxc.path).parent), *os.get_exec_path()])
             sources.append((Driver({"PATH": path}, dxc=self._dxc), "dx12"))
         if own := lavapipe.installed():
@@ -205,15 +210,18 @@ class Machine:
         """The adapter as it is listed once its driver has been asked for `--subgroup-size`."""
         if (size := self._subgroup_size) is None:
             return target
-        adapter = target.adapter
-        with contextlib.suppress(Skip):  # the probes will tell whether it needed a switch
+        adapter = msgspec.structs.replace(target.adapter, asked_subgroup_size=size)
+        plain = Target(adapter, target.driver)
+        try:
             switch = subgroup_switch.for_size(adapter, target.driver, size)
-            listed = self._list(target.driver.with_environment(switch.environment), adapter.backend)
-            if adapter.ordinal >= len(listed):
-                raise UnavailableError(f"{adapter.label} is not listed at --subgroup-size {size}")
-            target = limited(listed[adapter.ordinal], switch.limits)
-        asked = msgspec.structs.replace(target.adapter, asked_subgroup_size=size)
-        return Target(asked, target.driver)
+        except Skip:  # the probes will tell whether it needed a switch
+            return plain
+        listed = self._list(target.driver.with_environment(switch.environment), adapter.backend)
+        if adapter.ordinal >= len(listed):
+            return plain
+        switched = limited(listed[adapter.ordinal], switch.limits)
+        asked = msgspec.structs.replace(switched.adapter, asked_subgroup_size=size)
+        return Target(asked, switched.driver, unswitched=plain)
 
     def choose(self, names: Sequence[str]) -> list[Target]:
         return _distinct(map(self.at_asked_size, self.named(names)))
@@ -232,7 +240,8 @@ def limited(target: Target, most: Mapping[str, int]) -> Target:
     limits = {
         name: min(value, most.get(name, value)) for name, value in target.adapter.limits.items()
     }
-    return Target(msgspec.structs.replace(target.adapter, limits=limits), target.driver)
+    adapter = msgspec.structs.replace(target.adapter, limits=limits)
+    return Target(adapter, target.driver, target.unswitched and limited(target.unswitched, most))
 
 
 def _is_lavapipe(target: Target) -> bool:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from portbench import wgsl
 from portbench.emulator import types
 from portbench.emulator.expressions import Evaluator
 from portbench.emulator.faults import Stop, Unsupported
@@ -16,7 +15,7 @@ from portbench.emulator.module import Module, load_module
 from portbench.emulator.parse import Node, attributes
 from portbench.emulator.statements import Interpreter, Steps
 from portbench.emulator.values import Data
-from portbench.model.job import Pass, pad_uniforms
+from portbench.model.job import Pass
 
 _LANES_PER_BATCH = 8192
 _WORKGROUP_WORDS_PER_BATCH = 2**20
@@ -41,15 +40,6 @@ def needs(source: str, entry: str) -> Needs:
         extents = map(evaluator.integer, attributes(function.children[0])["workgroup_size"])
         words = sum(map(types.size, _variables(evaluator, entry, "workgroup").values()))
         return Needs((*extents, 1, 1)[:3], 4 * words)
-
-
-def uniform_layouts(source: str, entry: str) -> dict[str, list[tuple[int, str]]]:
-    """For each uniform that the entry point uses, the byte offset and type of each scalar."""
-    with _inspecting(source, entry) as evaluator:
-        return {
-            name: [(4 * word, scalar) for word, scalar in types.scalars(evaluator.bounded(type))]
-            for name, type in _variables(evaluator, entry, "uniform").items()
-        }
 
 
 def _variables(evaluator: Evaluator, entry: str, space: str) -> dict[str, types.Type]:
@@ -80,11 +70,13 @@ def run_pass(
     module = load_module(source)
     module.refuse_the_unknown(step.entry)
     workgroup, workgroup_bytes = needs(source, step.entry)
-    uniforms = np.frombuffer(pad_uniforms(step.uniforms), np.uint32)
     bound = {
-        str(variable.buffer): buffers[binding.buffer] if binding.buffer else uniforms
-        for variable, binding in zip(wgsl.resources(source), step.bindings, strict=True)
+        each.variable: buffers[each.resource]
+        if isinstance(each.resource, str)
+        else np.frombuffer(each.resource, np.uint32)
+        for each in step.bindings
     }
+    assert isinstance(step.groups, tuple)
     batch = max(
         1,
         min(

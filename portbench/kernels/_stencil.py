@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from portbench import Expected, Given, Input, Output, Params, Size, UsageError
 from portbench.kernels._shared import PIECE_ELEMENTS
-from portbench.model.job import NUMPY_TYPES, Buffer, DType, element_bytes
+from portbench.model.resources import NUMPY_TYPES, Buffer, DType, element_bytes
 from portbench.model.streaming import ahead
 
 Floats = NDArray[np.float64]

@@ -7,6 +7,7 @@ import numpy as np
 
 import portbench as pb
 from portbench.kernels._shared import random_floats, shaders, vector_of, workgroups
+from portbench.model.experiments import Experiment, Study, every
 
 
 def _data(p: pb.Params, rng: np.random.Generator) -> Iterator[pb.Given | pb.Expected]:
@@ -35,6 +36,14 @@ def _direct(name: str, width: int, doc: str) -> pb.Variant:
 
 
 _ELEMENTS = pb.Tuning(range(1, 17), (3, 4, 16), "loads per thread; 16 floats are a cache line")
+
+
+def experiments(study: Study) -> Iterator[Experiment]:
+    (sizes,) = study.sizes()
+    yield Experiment(sizes, [study.defaults, every("vec4", workgroup=[256])])
+    for n in study.doublings(256, sizes["n"]):
+        yield Experiment({"n": n}, [every("scalar,vec4,api", workgroup=[256])], "sweep")
+
 
 kernel = pb.Kernel(
     name="copy",
@@ -75,4 +84,5 @@ kernel = pb.Kernel(
             doc="the API's buffer copy",
         ),
     ),
+    experiments=experiments,
 )

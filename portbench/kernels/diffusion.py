@@ -8,7 +8,8 @@ import numpy as np
 import portbench as pb
 from portbench.kernels._shared import shaders, vector_of, workgroups
 from portbench.kernels._stencil import DTYPE, Floats, Grid, Shifted, real, rounding_bound
-from portbench.model.job import element_bytes
+from portbench.model.experiments import Experiment, Study, first
+from portbench.model.resources import element_bytes
 
 LAM, DX, DY = 1.0, 0.01, 0.0125
 DT = min(DX, DY) ** 2 / LAM / 4.1  # stable for Ci up to 1
@@ -95,6 +96,12 @@ def _shape(wx: tuple[int, ...], wy: tuple[int, ...]) -> dict[str, pb.Tuning]:
 
 _ROWS = pb.Tuning((1, 2, 4, 8, 16), (2, 4), "points per thread, along y")
 
+
+def experiments(study: Study) -> Iterator[Experiment]:
+    (sizes,) = study.sizes(dtype="f32")
+    yield Experiment(sizes, [study.defaults, first("plain,tile", study.all_checks)])
+
+
 kernel = pb.Kernel(
     name="diffusion",
     doc="Takes one explicit step of 2-D benchmark diffusion",
@@ -164,4 +171,5 @@ kernel = pb.Kernel(
             template=True,
         ),
     ),
+    experiments=experiments,
 )

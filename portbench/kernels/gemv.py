@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 import portbench as pb
 from portbench.kernels._shared import PIECE_ELEMENTS, shaders, small_integers, vector_of, workgroups
+from portbench.model.experiments import Experiment, Study
 from portbench.model.streaming import ahead
 
 # Halves keep every result exact.
@@ -138,6 +139,13 @@ _ROW_TUNING = {
     "width": _WIDTH,
 }
 
+
+def experiments(study: Study) -> Iterator[Experiment]:
+    for sizes in study.sizes():
+        if sizes["m"] == sizes["n"]:
+            yield Experiment(sizes, [study.defaults])
+
+
 kernel = pb.Kernel(
     name="gemv",
     doc="Computes y = alpha A x + beta y in f32",
@@ -219,4 +227,5 @@ kernel = pb.Kernel(
             template=True,
         ),
     ),
+    experiments=experiments,
 )

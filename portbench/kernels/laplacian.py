@@ -11,7 +11,8 @@ import numpy as np
 import portbench as pb
 from portbench.kernels._shared import shaders, vector_of
 from portbench.kernels._stencil import DTYPE, Floats, Grid, Shifted, real, rounding_bound
-from portbench.model.job import element_bytes
+from portbench.model.experiments import Experiment, Study, every, first
+from portbench.model.resources import element_bytes
 
 Point = tuple[int, int, int]
 
@@ -183,6 +184,23 @@ _SLIDING = _shape((32,), (4,)) | {
     "depth": pb.Tuning((4, 8, 16, 32, 64, 128), (8,), "planes that a workgroup walks"),
 }
 
+
+def experiments(study: Study) -> Iterator[Experiment]:
+    factors = (2, 4) if study.quick else (1, 2, 4, 8, 16)
+    tilings = [every(f"tile-{axis}", ascending=[1], **{f"t{axis}": factors}) for axis in "xyz"]
+    for sizes in study.sizes(dtype="f32")[: 1 if study.quick else None]:
+        yield Experiment(sizes, [study.defaults, *tilings])
+    # The largest plane is an eighth of a default array. In f32, a thread per point is too slow
+    # to feel the cache.
+    dtype = "f64" if study.adapter.f64 else "f32"
+    widest = math.isqrt(study.array_bytes // 8 // element_bytes(dtype))
+    rivals = first("untiled", wy=[2]), first("tile-yz,subdomain", ascending=[1])
+    for eighths in (1, 2, 3, 4, 6, 8):
+        side = widest * eighths // 8
+        sizes = {"nx": side, "ny": side, "nz": 16, "dtype": dtype, "order": 2}
+        yield Experiment(sizes, rivals, "sweep")
+
+
 kernel = pb.Kernel(
     name="laplacian",
     doc="Applies the 3-D Laplacian",
@@ -254,4 +272,5 @@ kernel = pb.Kernel(
             template=True,
         ),
     ),
+    experiments=experiments,
 )

@@ -1,12 +1,22 @@
 """The bit-matrix transpose: five ways for lanes to trade the rows of a 32x32 bit matrix."""
 
+import dataclasses
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 import portbench as pb
-from portbench.kernels._shared import PIECE_ELEMENTS, in_pieces, shaders, vector_of, workgroups
+from portbench.kernels._shared import (
+    PIECE_ELEMENTS,
+    WORKGROUPS,
+    in_pieces,
+    shaders,
+    vector_of,
+    workgroups,
+)
+from portbench.model.experiments import Experiment, Study, every, first
 
 Words = NDArray[np.uint32]
 
@@ -110,6 +120,55 @@ def _hybrid(p: pb.Params) -> pb.Launch:
 _WORKGROUP = workgroups(128, 256)
 _ROWS = pb.Tuning((1, 2, 4, 8, 16), doc="rows that each lane holds")
 
+
+def experiments(study: Study) -> Iterator[Experiment]:
+    usual = [128]  # invocations in a workgroup
+    (chained,) = study.sizes(repeats=101 if study.adapter.software else 1001, block=32)
+    # Enough that a workgroup of `register` is not mostly idle.
+    chained["matrices"] = max(int(chained["matrices"]), 256)
+    (streaming,) = study.sizes(repeats=1, block=32)
+    if study.quick:
+        tuned = every(workgroup=usual, branch=[0])
+        by_workgroup = [first(workgroup=[size]) for size in (32, 256)]
+    else:
+        tuned = every()
+        by_workgroup = [every(workgroup=WORKGROUPS), every("threadgroup", dims=[2], rows=[1])]
+    yield Experiment(
+        chained,
+        [
+            tuned,
+            *by_workgroup,
+            every("hybrid", workgroup=usual, rows=[1], split=[1, 2, 3, 4]),
+            first("ballot", workgroup=usual, branch=[1]),
+            first(checks=study.all_checks, workgroup=usual),
+        ],
+    )
+    yield Experiment(chained | {"block": 8}, [tuned])
+    yield Experiment(streaming, [tuned])
+    both_checks = first(checks=("all", "none"), workgroup=usual)
+    yield Experiment(chained, [both_checks], "control", foldable())
+    for matrices in study.doublings(4, chained["matrices"]):
+        exchanges = first("threadgroup,shuffle,hybrid,ballot", workgroup=usual)
+        yield Experiment(chained | {"matrices": matrices}, [exchanges], "sweep")
+
+
+def foldable() -> pb.Kernel:
+    """The study's control: a transpose whose repeats a compiler may fold. It is never ranked."""
+
+    def folding(chained: pb.Variant) -> pb.Variant:
+        main, *helpers = chained.shaders
+        assert isinstance(main, Path)
+        shaders = [main.with_name(f"foldable_{main.name}"), *helpers]
+        return pb.Variant(chained.name, shaders, chained.launch, chained.tuning, template=True)
+
+    return dataclasses.replace(
+        kernel,
+        name="transpose-foldable",
+        data=lambda p, rng: kernel.data(pb.Params(**vars(p) | {"repeats": 1}), rng),
+        variants=[folding(v) for v in kernel.variants if v.name in ("shuffle", "register")],
+    )
+
+
 kernel = pb.Kernel(
     name="transpose",
     doc="Transposes 32x32 bit matrices",
@@ -196,4 +255,5 @@ kernel = pb.Kernel(
             template=True,
         ),
     ),
+    experiments=experiments,
 )

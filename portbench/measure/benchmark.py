@@ -4,7 +4,7 @@ import contextlib
 import random
 from collections.abc import Sequence
 
-from portbench.devices.wgpu.worker import Refused
+from portbench.errors import CaseFailure
 from portbench.measure.rounds import (
     QUICK_PACE,
     Pace,
@@ -24,9 +24,6 @@ from portbench.plan.cases import Candidate
 from portbench.plan.problem import Problem
 from portbench.results.estimates import MIN_ROUNDS
 from portbench.results.recorder import Recorder
-
-# More rivals than a worker keeps pipelines for would be compiled again in every round.
-_MOST_AT_ONCE, _MOST_AT_ONCE_IN_SOFTWARE = 128, 52
 
 
 class Benchmark:
@@ -63,7 +60,7 @@ class Benchmark:
         if due := self.due(start, starts):
             numbers = (record.round + 1 for m in self._measurements for record in m.rounds.values())
             first = max([self._recorder.first_round, *numbers])
-            with contextlib.suppress(Refused):  # each rival will hear of it
+            with contextlib.suppress(CaseFailure):  # each rival will hear of it
                 self._runner.load(self.problem)
             for group in self._groups(due, start):
                 precompile(group, self._runner, self._options)
@@ -74,8 +71,9 @@ class Benchmark:
             close(self._timed_cases, self._recorder)
 
     def _groups(self, timed_cases: list[TimedCase], start: int) -> list[list[TimedCase]]:
-        most = _MOST_AT_ONCE_IN_SOFTWARE if self._runner.adapter.software else _MOST_AT_ONCE
-        count = ceil_div(len(timed_cases), most)
+        """More pipelines than the runner keeps would be compiled again in every round."""
+        each = [len(case.job.passes) if case.job else 0 for case in timed_cases]
+        count = ceil_div(len(each), max(self._runner.kept_pipelines // max(*each, 1), 1))
         if count > 1:
             random.Random(start).shuffle(timed_cases)
         return [timed_cases[offset::count] for offset in range(count)]

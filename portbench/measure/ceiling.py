@@ -48,5 +48,7 @@ def plan_ceiling(
     copy = builtin("copy")
     selection = select(copy, ["vec4", "api"], {"workgroup": [128, 256]})
     for nbytes in (top, *sweep):
-        problem = Problem(copy, {"n": nbytes // 4}, adapter.max_binding_bytes, options.seed)
+        problem = Problem(
+            copy, {"n": nbytes // 4}, adapter.max_binding_bytes, options.seed, options.cold
+        )
         yield problem, plan_candidates(selection, problem, adapter, purpose="ceiling")

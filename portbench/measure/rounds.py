@@ -6,8 +6,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from portbench.devices.wgpu import protocol
-from portbench.devices.wgpu.protocol import Outcome
+from portbench.measure.outcome import Outcome
 from portbench.measure.runner import Runner
 from portbench.model.job import Job
 from portbench.model.kernel import ceil_div
@@ -68,10 +67,8 @@ def enter(
     def timed_case(measurement: Measurement, job: Job) -> TimedCase:
         return TimedCase(
             measurement,
-            lambda seconds: runner.run(problem, protocol.Trial(job, seconds, longest_run), timeout),
-            lambda runs, samples: runner.run(
-                problem, protocol.Measure(job, runs, samples), timeout
-            ),
+            lambda seconds: runner.trial(problem, job, timeout, seconds, longest_run),
+            lambda runs, samples: runner.measure(problem, job, timeout, runs, samples),
             job,
         )
 
@@ -81,7 +78,7 @@ def enter(
         if measurement.status in RETRIED and candidate.job:
             measurement.verdict = None
         if measurement.verdict is None and candidate.job is None:
-            recorder.add(Verdict(measurement.case.id, "skipped", candidate.skip_reason))
+            recorder.add(candidate.verdict)
         if measurement.verdict is None and candidate.job:
             timed_cases.append(timed_case(measurement, candidate.job))
     return timed_cases
@@ -161,14 +158,15 @@ def run_round(
             iterations=outcome.iterations,
             samples=tuple(float(f"{seconds:.6g}") for seconds in outcome.samples),
             subgroup_size=outcome.subgroup_size,
+            probed_size=outcome.probed_size,
             group=group,
+            clock_held=outcome.clock_held,
         )
     )
 
 
 def _ending(timed_case: TimedCase, outcome: Outcome) -> Verdict:
-    case = timed_case.measurement.case.id
-    return Verdict(case, outcome.status, outcome.reason, unjudged=outcome.unjudged)
+    return outcome.verdict(timed_case.measurement.case.id)
 
 
 def _settled(timed_case: TimedCase, pace: Pace) -> bool:

@@ -1,27 +1,39 @@
-"""One adapter with its worker, which is started and loaded again whenever it dies."""
+"""One adapter with its device, which is started and loaded again whenever it dies."""
 
 import contextlib
 import logging
 import math
 import time
+from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
-import msgspec
+from msgspec.structs import replace
 
 from portbench.devices.discovery import Machine, Target
 from portbench.devices.drivers import dxc, subgroup_switch
-from portbench.devices.wgpu import protocol
-from portbench.devices.wgpu.protocol import Outcome
-from portbench.devices.wgpu.worker import Refused, Worker
-from portbench.measure.compile_errors import explain
-from portbench.measure.size_report import with_size_report
+from portbench.devices.interface import Device
+from portbench.errors import CaseFailure, Shortage, Skip
+from portbench.measure import instruments, probe
+from portbench.measure.baseline import Unrepeatable, reference_from
+from portbench.measure.checker import check_the_checker
+from portbench.measure.clock import Clock
+from portbench.measure.outcome import Outcome
+from portbench.measure.trial import LoadedProblem
+from portbench.measure.workspace import (
+    KEPT_PIPELINES,
+    KEPT_PIPELINES_IN_SOFTWARE,
+    Workspace,
+    pipeline_of,
+)
 from portbench.model.adapter import FXC, SUBGROUP_SIZES, Adapter, Subgroups
-from portbench.model.job import Job
+from portbench.model.fields import Array
+from portbench.model.job import Indirect, Job, Pass
 from portbench.model.options import Options
+from portbench.model.reference import Piece
+from portbench.plan.cases import baseline_candidate
 from portbench.plan.problem import Problem
 
 _COMPILE_BATCH = 24
-_MOST_PRECOMPILED = 128  # fewer than a worker keeps
 
 log = logging.getLogger(__name__)
 
@@ -31,132 +43,239 @@ class OutOfTime(Exception):
 
 
 class Runner:
-    def __init__(self, target: Target, started: Worker | None = None) -> None:
+    """`timeout` bounds one call of a job. Starting the device and loading it do not count."""
+
+    _workspace: Workspace
+    _clock: Clock
+
+    def __init__(self, target: Target, started: Device | None = None) -> None:
         self._target = target
         self.adapter = target.adapter
         self.deadline = math.inf  # on the monotonic clock
         # Software drivers compile at the first dispatch, and GL has one context for all threads.
         compiles_ahead = not target.adapter.software and target.adapter.backend != "gl"
         self.compile_batch = _COMPILE_BATCH if compiles_ahead else 1
-        self._worker = started
-        self._loaded: Problem | None = None
-        self._unloadable: tuple[Problem, Refused] | None = None
+        self.kept_pipelines = (
+            KEPT_PIPELINES_IN_SOFTWARE if self.adapter.software else KEPT_PIPELINES
+        )
+        self._device = started
+        self._loaded: LoadedProblem | None = None
+        # Neither is tried again for each rival.
+        self._unloadable: tuple[Problem, CaseFailure] | None = None
+        self._no_reference: tuple[Problem, CaseFailure] | None = None
+        self._probed_sizes: dict[int, int | None] = {}
 
     def __enter__(self) -> Self:
         try:
-            self.adapter = self._inspect()
+            self.adapter = self._at_asked_size(self._inspect())
         except BaseException:
             self.stop()
             raise
+        self._probed_sizes = {each.workgroup: each.size for each in self.adapter.subgroups.probes}
         return self
 
     def __exit__(self, *_: object) -> None:
         self.stop()
 
     def stop(self) -> None:
-        if self._worker:
-            self._worker.close()
+        if self._device:
+            self._device.close()
 
     def _inspect(self) -> Adapter:
         try:
-            worker, adapter = self._start()
-        except Refused as refusal:
-            return msgspec.structs.replace(self.adapter, error=" ".join(str(refusal).split()))
+            adapter = self._start()
+        except CaseFailure as failure:
+            return replace(self._target.adapter, error=" ".join(str(failure).split()))
         try:
-            subgroups = worker.ask(protocol.ProbeSubgroups(), Subgroups)
-        except Refused as refusal:
-            subgroups = Subgroups("broken", f"the probe failed: {refusal}")
+            subgroups = probe.probe_subgroups(self._workspace, adapter)
+        except CaseFailure as failure:
+            subgroups = Subgroups("broken", f"the probe failed: {failure}")
         if adapter.compiler == FXC:
             subgroups = Subgroups("unsupported", dxc.NEEDED)
-        asked = self.adapter.asked_subgroup_size
-        adapter = msgspec.structs.replace(adapter, subgroups=subgroups, asked_subgroup_size=asked)
-        if shortfall := subgroup_switch.shortfall(adapter):
-            log.warning("%s did not honour --subgroup-size %d: %s", adapter.label, asked, shortfall)
+        asked = self._target.adapter.asked_subgroup_size
+        return replace(adapter, subgroups=subgroups, asked_subgroup_size=asked)
+
+    def _at_asked_size(self, adapter: Adapter) -> Adapter:
+        """A switch that moves only some pipelines would give rivals different sizes, so it goes."""
+        asked = adapter.asked_subgroup_size
+        if asked is None or subgroup_switch.is_honoured(adapter, asked):
+            return adapter
+        why = subgroup_switch.shortfall(adapter)
+        if plain := self._target.unswitched:
+            self.stop()
+            self._target, why = plain, f"{why}; going on without it"
+            adapter = self._inspect()
+        log.warning("%s did not honour --subgroup-size %d: %s", adapter.label, asked, why)
         return adapter
 
-    def _start(self) -> tuple[Worker, Adapter]:
-        listed, driver = self._target.adapter, self._target.driver
-        if self._worker is None or not self._worker.alive:
-            self._worker = Worker(driver)
+    def _start(self) -> Adapter:
+        if self._device is None or not self._device.alive:
+            self._device = self._target.start()
         self._loaded = None
         try:
-            request = protocol.Open(listed.backend, listed.ordinal, listed.limits, driver.dxc)
-            return self._worker, self._worker.ask(request, Adapter)
-        except Refused:
+            adapter = self._device.open()
+            self._workspace = Workspace(self._device, self.kept_pipelines)
+            check_the_checker(self._workspace)
+            self._clock = Clock(self._workspace, adapter)
+        except CaseFailure:
             self.stop()
             raise
+        return replace(adapter, timer=self._clock.timer, timer_note=self._clock.fallback_reason)
 
-    def load(self, problem: Problem) -> Worker:
-        """Raises Refused. A problem that failed to load is not tried again for each rival."""
+    def load(self, problem: Problem) -> LoadedProblem:
+        """Raises CaseFailure."""
         if self._unloadable and self._unloadable[0] is problem:
             raise self._unloadable[1]
-        worker = self._worker if self._worker and self._worker.alive else self._start()[0]
-        if self._loaded is not problem:
-            self._loaded = None
+        if not (self._device and self._device.alive):
+            self._start()
+        if self._loaded is None or self._loaded.problem is not problem:
+            self.unload()
             try:
-                worker.ask(protocol.Allocate(problem.buffers), None)
-                for piece in problem.pieces():
-                    self._seconds_left()
-                    worker.upload(piece)
-                worker.ask(protocol.Seal(), None)
-            except Refused as refusal:
-                if refusal.status == "skipped":
-                    self._unloadable = problem, refusal
+                pieces = self._while_in_time(problem.pieces())
+                self._loaded = LoadedProblem(self._workspace, self.adapter, problem, pieces)
+            except Skip as skip:
+                self._unloadable = problem, skip
                 raise
-            self._loaded = problem
-        return worker
+        return self._loaded
 
     def unload(self) -> None:
-        self._loaded = None
-        if self._worker and self._worker.alive:
-            with contextlib.suppress(Refused):
-                self._worker.ask(protocol.Allocate({}), None)
+        loaded, self._loaded = self._loaded, None
+        if loaded:
+            with contextlib.suppress(CaseFailure):
+                loaded.resources.destroy()
 
-    def precompile(self, jobs: list[Job], timeout: float) -> None:
-        """Only saves time. If it kills the worker, the trials find out which job does that."""
-        if self.compile_batch > 1 and self._worker and self._worker.alive:
-            with contextlib.suppress(Refused):
-                self._worker.ask(
-                    protocol.Precompile(jobs[:_MOST_PRECOMPILED]),
-                    None,
-                    min(timeout, self._seconds_left()),
-                )
+    def _while_in_time(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
+        for piece in pieces:
+            self._seconds_left()
+            yield piece
 
     def _seconds_left(self) -> float:
         if (left := self.deadline - time.monotonic()) <= 0:
             raise OutOfTime
         return left
 
-    def run(
-        self, problem: Problem, request: protocol.Trial | protocol.Measure, timeout: float
-    ) -> Outcome:
-        outcome, job = self._run(problem, request, timeout), request.job
-        # A shader that does not report its size may have had fewer lanes than it says it needs.
-        is_demanding = job.min_lanes > min(SUBGROUP_SIZES)
-        if outcome.status == "wrong" and is_demanding and outcome.subgroup_size is None:
-            reporting = protocol.Trial(with_size_report(job), None)
-            size = self._run(problem, reporting, timeout).subgroup_size
-            if size and size < job.min_lanes:
-                reason = f"needs {job.min_lanes} lanes; the driver compiled this shader for {size}"
-                return Outcome(status="skipped", reason=reason)
-        return outcome
+    def _within(self, timeout: float) -> contextlib.AbstractContextManager[None]:
+        return self._workspace.device.time_limit(min(timeout, self._seconds_left()))
 
-    def _run(
-        self, problem: Problem, request: protocol.Trial | protocol.Measure, timeout: float
+    def precompile(self, jobs: Sequence[Job], timeout: float) -> None:
+        """Only saves time. If it kills the device, the trials find out which job does that."""
+        if self.compile_batch > 1 and self._device and self._device.alive:
+            pipelines = [pipeline_of(step, job.checks) for job in jobs for step in job.passes]
+            with contextlib.suppress(CaseFailure), self._within(timeout):
+                self._workspace.compile(list(dict.fromkeys(pipelines))[: self.kept_pipelines])
+
+    def outputs(self, problem: Problem, job: Job, timeout: float) -> dict[str, Array]:
+        """What one run leaves, right or wrong. Raises CaseFailure."""
+        loaded = self.load(problem)
+        with self._within(timeout):
+            return loaded.outputs(job)
+
+    def verify(self, problem: Problem, job: Job, timeout: float) -> Outcome:
+        return self._attempt(problem, job, timeout, lambda loaded: loaded.verify(job), timed=False)
+
+    def trial(
+        self,
+        problem: Problem,
+        job: Job,
+        timeout: float,
+        sample_seconds: float,
+        longest_run: float | None = None,
+    ) -> Outcome:
+        def work(loaded: LoadedProblem) -> Outcome:
+            return loaded.trial(job, self._clock, sample_seconds, longest_run)
+
+        return self._attempt(problem, job, timeout, work)
+
+    def measure(
+        self, problem: Problem, job: Job, timeout: float, iterations: int, samples: int
+    ) -> Outcome:
+        def work(loaded: LoadedProblem) -> Outcome:
+            return loaded.measure(job, self._clock, iterations, samples)
+
+        return self._attempt(problem, job, timeout, work)
+
+    def _attempt(
+        self,
+        problem: Problem,
+        job: Job,
+        timeout: float,
+        work: Callable[[LoadedProblem], Outcome],
+        timed: bool = True,
     ) -> Outcome:
         try:
-            worker = self.load(problem)
-            outcome: Outcome = worker.ask(request, Outcome, min(timeout, self._seconds_left()))
-        except Refused as refusal:
+            loaded = self.load(problem)
+            if not loaded.checker.has_reference:
+                self._take_reference(loaded, job, timeout, timed)
+            with self._within(timeout):
+                outcome = work(loaded)
+                if job.min_lanes and outcome.subgroup_size is None:
+                    outcome.probed_size = self._probed_size(job)
+            outcome.worker = self._workspace.device.id
+            if outcome.status == "wrong":
+                self._explain(loaded, job, outcome, timeout)
+        except CaseFailure as failure:
             self._seconds_left()
-            reason = (
-                explain(str(refusal), request.job) if refusal.status == "error" else str(refusal)
-            )
-            return Outcome(status=refusal.status, reason=reason, unjudged=refusal.unjudged)
-        outcome.worker = worker.id
-        if outcome.status == "wrong" and self.adapter.software and "Mesa 22" in self.adapter.driver:
-            outcome.reason = f"{outcome.reason}. Mesa 22 ends loops after 65,535 iterations in all"
+            return Outcome.of(failure)
         return outcome
+
+    def _take_reference(self, loaded: LoadedProblem, job: Job, timeout: float, timed: bool) -> None:
+        problem = loaded.problem
+        baseline = baseline_candidate(problem, self.adapter)
+        if not (self._no_reference and self._no_reference[0] is problem):
+            try:
+                if (model := baseline.job) is None:
+                    raise baseline.failure or AssertionError
+                bounds = reference_from(problem, lambda: self.outputs(problem, model, timeout))
+                loaded.checker.set_bounds(bounds)
+                return
+            except CaseFailure as failure:
+                self._seconds_left()
+                self._no_reference = problem, failure
+        cause = self._no_reference[1]
+        is_baseline = baseline.job is not None and job.steps == baseline.job.steps
+        if is_baseline and not timed and isinstance(cause, Unrepeatable):
+            # Its order may be free, as in an append. The emulator tells that from a race.
+            log.warning("on %s, %s", self.adapter.name, cause)
+        elif is_baseline or isinstance(cause, Shortage):
+            raise cause
+        else:
+            first_line = str(cause).strip().partition("\n")[0]
+            raise Shortage(
+                f"there is no reference, since the baseline, {baseline.case.variant}, did not run "
+                f"({cause.status}: {first_line})"
+            )
+
+    def _probed_size(self, job: Job) -> int | None:
+        workgroups = {math.prod(step.workgroup) for step in job.passes}
+        for workgroup in workgroups - self._probed_sizes.keys():
+            self._probed_sizes[workgroup] = probe.size_at(self._workspace, workgroup)
+        return min(filter(None, map(self._probed_sizes.get, workgroups)), default=None)
+
+    def _explain(self, loaded: LoadedProblem, job: Job, wrong: Outcome, timeout: float) -> None:
+        """Raises Skip if the driver, and not the shader, is to blame."""
+        # A shader that does not report its size may have had fewer lanes than it says it needs.
+        doubts_size = job.min_lanes > min(SUBGROUP_SIZES) and wrong.subgroup_size is None
+        if doubts_size or self.adapter.backend == "metal":
+            record: list[int] = []
+            with contextlib.suppress(CaseFailure), self._within(timeout):
+                recording = instruments.recording(job, subgroup_size=doubts_size)
+                record = loaded.scratch_after(recording, instruments.RECORD).tolist()
+            for step, size in zip(job.steps, record, strict=False):
+                if isinstance(step, Pass):
+                    self._blame_driver(step, size, job.min_lanes if doubts_size else 0)
+        if self.adapter.software and "Mesa 22" in self.adapter.driver:
+            wrong.reason = f"{wrong.reason}. Mesa 22 ends loops after 65,535 iterations in all"
+
+    def _blame_driver(self, step: Pass, size: int, min_lanes: int) -> None:
+        if 0 < size < min_lanes:
+            raise Skip(f"needs {min_lanes} lanes; the driver compiled this shader for {size}")
+        has_work = not isinstance(step.groups, Indirect) and min(step.groups) > 0
+        if not size and has_work and self.adapter.backend == "metal":
+            raise Skip(
+                f"Metal dropped the dispatch of `{step.entry}`: its {math.prod(step.workgroup)} "
+                "invocations pass this pipeline's own thread limit, which falls as a shader uses "
+                "more registers"
+            )
 
 
 def inspect_adapters(options: Options) -> list[tuple[int | None, Adapter]]:

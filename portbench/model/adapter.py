@@ -24,6 +24,15 @@ WEBGPU_DEFAULT_LIMITS = {
     "max-compute-workgroup-storage-size": 16_384,
     "max-compute-workgroups-per-dimension": 65_535,
 }
+# And of those on what one entry point binds.
+WEBGPU_DEFAULT_BINDINGS = {
+    "max-bind-groups": 4,
+    "max-storage-buffers-per-shader-stage": 8,
+    "max-uniform-buffers-per-shader-stage": 12,
+    "max-sampled-textures-per-shader-stage": 16,
+    "max-storage-textures-per-shader-stage": 4,
+    "max-samplers-per-shader-stage": 16,
+}
 
 _VERSION = re.compile(r"\d+(\.\d+)+[^\s,)]*")
 # What APIs add to the name of a GPU: marks, prefixes, the bus, and a driver's remarks in brackets.
@@ -72,6 +81,7 @@ class Adapter(Struct, frozen=True, kw_only=True):
     type: Literal["discrete", "integrated", "cpu", "unknown"]
     software: bool
     limits: dict[str, int] = {}
+    features: tuple[str, ...] = ()  # the optional ones that it was opened with, by wgpu's names
     f16: bool = False
     f64: bool = False
     claims_subgroups: bool = False

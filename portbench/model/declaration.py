@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Iterator
 from pathlib import Path
 
-from portbench.errors import PortbenchError, Skip, UsageError
+from portbench.errors import CaseFailure, PortbenchError, UsageError
 from portbench.model.kernel import Kernel
 
 _LIBRARIES = (str(Path(__file__).parents[1]), "<", *map(sysconfig.get_path, ("stdlib", "purelib")))
@@ -35,7 +35,7 @@ def users_code(what: str) -> Iterator[None]:
     try:
         with contextlib.redirect_stdout(sys.stderr):
             yield
-    except Skip:
+    except CaseFailure:
         raise
     except SyntaxError as error:
         place = f"{error.filename}:{error.lineno}" if error.filename else what

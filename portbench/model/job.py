@@ -1,125 +1,131 @@
 """A job: one configuration of a kernel as plain data, ready for anything that runs WGSL."""
 
-import hashlib
-import operator
-from typing import Literal, get_args
+import bisect
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import force_setattr
 
-from portbench.errors import UsageError, unknown
+if TYPE_CHECKING:
+    from portbench.model.resources import Resource
 
-DType = Literal["u32", "i32", "f32", "f64"]
-Start = Literal["poison", "zero", "data"]
 Checks = Literal["all", "bounds", "loops", "none"]
-
-NUMPY_TYPES: dict[DType, str] = {
-    "u32": "uint32",
-    "i32": "int32",
-    "f32": "float32",
-    "f64": "float64",
-}
-
-# Fills what a kernel has yet to write. It is a NaN as an f32 and, doubled, as an f64.
-POISON = 0x7FF8DEAD
 
 # A shader that declares this storage variable reports its subgroup size and active lanes in it.
 SUBGROUP_REPORT = "subgroup_report"
 
 
-def element_bytes(dtype: DType) -> int:
-    return 8 if dtype == "f64" else 4
+class Place(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
 
 
-class Buffer(Struct, frozen=True):
-    """`count` elements, padded to a multiple of `align` so that shaders can bind them as vectors.
+class Origin(NamedTuple):
+    """From `first` on, the lines of a module are those of a file from `place` on."""
 
-    The padding is poison, and an output's has to stay so.
-    """
-
-    dtype: DType
-    count: int
-    start: Start = "poison"
-    align: int = 1
-    checked: bool = False
-
-    def __post_init__(self) -> None:
-        if self.dtype not in NUMPY_TYPES:
-            raise unknown("buffer type", self.dtype, NUMPY_TYPES)
-        if self.start not in get_args(Start):
-            raise unknown("start", self.start, get_args(Start))
-        force_setattr(self, "count", operator.index(self.count))  # it may be numpy's
-        if self.count < 1 or self.align < 1:
-            raise UsageError(f"a buffer needs at least one element, not {self.count}")
-
-    @property
-    def padded_count(self) -> int:
-        return -(-self.count // self.align) * self.align
-
-    @property
-    def nbytes(self) -> int:
-        return self.padded_count * element_bytes(self.dtype)
+    first: int
+    place: Place
 
 
-class Input(Buffer, frozen=True):
-    """A buffer that the kernel's `data` fills."""
+class Shader(Struct, frozen=True):
+    """One module as it was written, with its constants set. Each device applies its own dialect."""
 
-    start: Start = "data"
+    wgsl: str
+    origins: tuple[Origin, ...] = ()
+
+    def locate(self, line: int) -> Place:
+        """Where a line of the module came from. `source` is what `portbench source` prints."""
+        after = bisect.bisect_right(self.origins, line, key=lambda origin: origin.first)
+        if after == 0:
+            return Place("source", line)
+        first, place = self.origins[after - 1]
+        return Place(place.file, place.line + line - first)
 
 
-class Output(Buffer, frozen=True):
-    """A buffer that is compared with the reference. It starts as poison, zero or data."""
+class Layout(Struct, frozen=True):
+    """One entry of a bind group's layout. The words are WebGPU's."""
 
-    checked: bool = True
-
-
-class Scratch(Buffer, frozen=True):
-    """A buffer that one variant needs between its passes."""
-
-
-def pad_uniforms(uniforms: bytes) -> bytes:
-    """A struct's size is rounded up to its alignment, which a vec4<f64> makes 32."""
-    return uniforms + bytes(32 - len(uniforms) % 32)
+    group: int
+    binding: int
+    kind: Literal["buffer", "texture", "storageTexture", "sampler"]
+    type: str  # a buffer's or a sampler's type, a texture's sample type, or the access to storage
+    dimension: str | None = None  # of a texture's view
+    format: str | None = None  # of a storage texture
 
 
 class Binding(Struct, frozen=True):
-    """A resource variable of the shader. With no `buffer`, it takes the pass's uniforms."""
-
-    group: int
-    index: int
-    kind: Literal["uniform", "read-only-storage", "storage"]
-    buffer: str | None
+    variable: str
+    layout: Layout
+    resource: str | bytes  # a resource's name, or the contents of a uniform
 
 
-class Pass(Struct, frozen=True, tag=True):
+class Indirect(Struct, frozen=True):
+    """A grid that the GPU reads from a buffer: three u32, from this byte on."""
+
+    buffer: str
+    offset: int = 0
+
+
+class Pass(Struct, frozen=True):
+    shader: Shader
     entry: str
-    groups: tuple[int, int, int]
+    groups: tuple[int, int, int] | Indirect
     bindings: tuple[Binding, ...]
-    uniforms: bytes = b""
+    immediates: bytes
+    reads: frozenset[str]  # the resources whose contents it may depend on
+    writes: frozenset[str]
+    workgroup: tuple[int, int, int] = (1, 1, 1)
+    workgroup_bytes: int = 0
 
 
-class Copy(Struct, frozen=True, tag=True):
+class Copy(Struct, frozen=True, tag="copy"):
     """The API's own buffer-to-buffer copy."""
 
     source: str
     target: str
     nbytes: int
 
+    @property
+    def reads(self) -> frozenset[str]:
+        return frozenset([self.source])
+
+    @property
+    def writes(self) -> frozenset[str]:
+        return frozenset([self.target])
+
 
 class Job(Struct, frozen=True):
-    wgsl: str
     steps: tuple[Pass | Copy, ...]
-    scratch: dict[str, Buffer] = {}
+    scratch: "dict[str, Resource]" = {}
     min_lanes: int = 0  # the smallest subgroup it is right at; 0 if it uses none
     checks: Checks = "all"
     pilot: bool = False
-    origins: tuple[tuple[int, str], ...] = ()  # the line at which each file starts, and its name
-
-    def locate(self, line: int) -> str:
-        """Where a line of the module came from."""
-        first, name = max((o for o in self.origins if o[0] <= line), default=(1, "source"))
-        return f"{name}:{line - first + 1}"
+    features: frozenset[str] = frozenset()  # the optional ones that it needs, by wgpu's names
 
     @property
-    def shader_hash(self) -> str:
-        return hashlib.sha256(self.wgsl.encode()).hexdigest()[:16]
+    def passes(self) -> list[Pass]:
+        return [step for step in self.steps if isinstance(step, Pass)]
+
+    @property
+    def shaders(self) -> list[Shader]:
+        return list(dict.fromkeys(step.shader for step in self.passes))
+
+    @property
+    def writes(self) -> frozenset[str]:
+        return frozenset().union(*(step.writes for step in self.steps))
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether a run must do the same work, whatever the run before it left behind.
+
+        That is so if nothing is read until the last step that writes it is over. Each step then
+        reads what it read the first time, and so writes the same values to the same places.
+        """
+        read: set[str] = set()
+        for step in self.steps:
+            read |= step.reads
+            if read & step.writes:
+                return False
+        return True

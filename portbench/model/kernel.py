@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import numbers
 import operator
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,18 +12,31 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from portbench.errors import UsageError
-from portbench.model.job import Buffer, Copy
+from portbench.model.job import Copy, Indirect
+from portbench.model.resources import Resource, whole_number
+from portbench.model.tolerance import Tolerance
 from portbench.model.values import Value, Work
 
 if TYPE_CHECKING:
-    import numpy as np
     from numpy.typing import ArrayLike
+
+    from portbench.model.experiments import Experiment, Study
+
+    # For a buffer of structs, also a mapping from the names of fields.
+    Elements = ArrayLike | Mapping[str, Any]
 
 # Sizes and tuning values as attributes, with the adapter's `max_binding_bytes` beside them.
 Params = SimpleNamespace
 
+# A file, the WGSL itself, or a function that makes the WGSL of a configuration.
+ShaderSource = Path | str | Callable[[Params], str]
+Shaders = ShaderSource | Sequence[ShaderSource]
+
 MAX_GROUPS_PER_DIMENSION = 65_535
+MADE_UP_GRID = "@grid"
 
 
 @dataclass(frozen=True)
@@ -40,16 +55,25 @@ class Size:
     choices: Sequence[Value] = ()
 
     def __post_init__(self) -> None:
+        if not all(isinstance(bound, numbers.Real) for bound in (self.minimum, self.maximum)):
+            raise UsageError("the `minimum` and `maximum` of a Size must be numbers")
+        _set(self, choices=as_values(self.choices))
         if callable(self.default):
             return
         values = as_values(self.default)
+        if not values:
+            raise UsageError("a Size needs a default")
         if not self.choices and all(isinstance(value, str) for value in values):
             _set(self, choices=values)
 
 
 def as_values(given: Any) -> list[Value]:
     values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    return list(dict.fromkeys(v if isinstance(v, str) else operator.index(v) for v in values))
+    return list(dict.fromkeys(map(_as_value, values)))
+
+
+def _as_value(value: Any) -> Value:
+    return str(value) if isinstance(value, str) else whole_number("a size", value, -(2**63))
 
 
 @dataclass(frozen=True)
@@ -69,47 +93,54 @@ class Tuning:
 
 @dataclass(frozen=True)
 class Given:
-    """The next elements of a buffer that starts as data."""
+    """The next elements of a buffer or texture that starts as data."""
 
     buffer: str
-    values: ArrayLike
+    values: Elements
 
 
 @dataclass(frozen=True)
 class Expected:
     """The next elements of an output.
 
-    `tolerance` is absolute, for all elements or for each. Where `untouched` is true, the kernel
-    must leave the poison in place.
+    An element may be off by `tolerance` plus `relative` times its own size. Each is for all
+    elements, for each, or for each field of a struct. Where `untouched` is true, the kernel must
+    leave the poison in place.
     """
 
     buffer: str
-    values: ArrayLike
-    tolerance: ArrayLike | None = None
+    values: Elements
+    tolerance: Elements | None = None
     untouched: ArrayLike | None = None
+    relative: Elements | None = None
 
 
 @dataclass(frozen=True)
 class Dispatch:
-    """One pass. A variable gets the buffer of its own name, unless `bind` names another.
+    """One pass. A variable gets the resource of its own name, unless `bind` names another.
 
-    `uniforms` are the fields of the uniform struct in order. If the launch states `workgroup`,
-    the shader is not read: an int is then a u32, a float an f32, and a numpy scalar keeps its type.
+    `uniforms` are the numbers of the uniform variable in order, or its fields by name with the
+    rest zero. Several uniform variables go by their own names. With `shaders`, the pass has a
+    module of its own in place of the variant's.
     """
 
-    groups: int | Sequence[int]
-    uniforms: Sequence[Any] = ()
+    groups: int | Sequence[int] | Indirect
+    uniforms: Sequence[Any] | Mapping[str, Any] = ()
     _: KW_ONLY
     entry: str = "main"
     bind: Mapping[str, str] = field(default_factory=dict)
+    shaders: Shaders = ()
 
     def __post_init__(self) -> None:
-        given = self.groups if isinstance(self.groups, Iterable) else [self.groups]
-        _set(self, groups=(groups := tuple(map(operator.index, given))))
-        if not 1 <= len(groups) <= 3 or min(groups) < 0:
-            raise UsageError("a Dispatch takes one to three counts of workgroups")
+        if not isinstance(self.groups, Indirect):
+            given = self.groups if isinstance(self.groups, Iterable) else [self.groups]
+            _set(self, groups=(groups := tuple(map(operator.index, given))))
+            if not 1 <= len(groups) <= 3 or min(groups) < 0:
+                raise UsageError("a Dispatch takes one to three counts of workgroups")
         if not isinstance(self.uniforms, Iterable):
             _set(self, uniforms=[self.uniforms])
+        if not isinstance(self.entry, str) or not _maps_names_to(self.bind, str):
+            raise UsageError("`entry` must be a name, and `bind` must map names to names")
 
 
 @dataclass(frozen=True)
@@ -117,9 +148,10 @@ class Launch:
     """How one configuration runs, and what it needs of the adapter.
 
     `constants` join the tuning values in the shader: numbers as `const`, strings as `alias`.
-    A template sees both, and `context` too. Without `workgroup`, it and `workgroup_bytes` are
-    read from the shader, which takes longer. `pilot` tries parts of the grid first, to foresee a
-    dispatch that is too long; it does not suit a shader whose workgroups share out all the work.
+    A template sees both, and `context` too. What a pass needs is read from its shader; stating
+    `workgroup` and `workgroup_bytes` only lets `tune` rule a configuration out sooner. `pilot`
+    tries parts of the grid first, to foresee a dispatch that is too long; it does not suit a
+    shader whose workgroups share out all the work.
     """
 
     steps: Dispatch | Copy | Sequence[Dispatch | Copy]
@@ -130,55 +162,104 @@ class Launch:
     pilot: bool = False
     constants: Mapping[str, bool | int | float | str] = field(default_factory=dict)
     context: Mapping[str, Any] = field(default_factory=dict)
-    scratch: Mapping[str, Buffer] = field(default_factory=dict)
+    scratch: Mapping[str, Resource] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         steps = list(self.steps) if isinstance(self.steps, Iterable) else [self.steps]
         if not steps or not all(isinstance(step, Dispatch | Copy) for step in steps):
             raise UsageError("a Launch takes a Dispatch, or a list of Dispatch and Copy steps")
-        _set(self, steps=steps)
+        _set(self, steps=steps, min_lanes=whole_number("`min_lanes`", self.min_lanes, 0))
+        if not isinstance(self.workgroup_bytes, numbers.Real):
+            raise UsageError(f"`workgroup_bytes` must be a number, not {self.workgroup_bytes!r}")
+        if not _maps_names_to(self.constants, numbers.Real | np.bool_ | str):
+            raise UsageError("`constants` must map each name to a number, a bool or a type's name")
+        if not _maps_names_to(self.context, object):
+            raise UsageError("`context` must map names to values")
+        if not _maps_names_to(self.scratch, Resource):
+            raise UsageError("`scratch` must map each name to a Scratch, such as Scratch('u32', n)")
+        for name, resource in self.scratch.items():
+            if getattr(resource, "start", None) == "data":
+                raise UsageError(f"`{name}` starts as data, so it belongs in `buffers`")
+
+    @property
+    def step_list(self) -> Sequence[Dispatch | Copy]:
+        return [self.steps] if isinstance(self.steps, Dispatch | Copy) else self.steps
+
+
+def _maps_names_to(given: object, kind: Any) -> bool:
+    return isinstance(given, Mapping) and all(
+        isinstance(name, str) and isinstance(value, kind) for name, value in given.items()
+    )
 
 
 class Variant:
     """One way to compute a kernel. Its `shaders` are joined, in order, into one module.
 
-    Their paths are relative to the file that declares the variant. A `template` is rendered with
-    jinja2, to unroll loops. A plain list in `tuning` is both the space and the default.
+    Paths are relative to the file that declares the variant. Each file goes through the command
+    `preprocess`, and a `template` is rendered with jinja2. A plain list in `tuning` is both the
+    space and the default.
     """
 
     def __init__(
         self,
         name: str,
-        shaders: str | Path | Sequence[str | Path],
+        shaders: Shaders,
         launch: Callable[[Params], Launch],
         tuning: Mapping[str, Tuning | Iterable[int]] | None = None,
         doc: str = "",
         *,
         template: bool = False,
+        preprocess: str | None = None,
     ) -> None:
-        folder = Path(sys._getframe(1).f_globals.get("__file__", "notebook")).resolve().parent
-        paths = [shaders] if isinstance(shaders, str | Path) else shaders
-        self.name, self.launch, self.doc, self.template = name, launch, doc, template
-        self.shaders = [folder / path for path in paths]
+        if not isinstance(name, str) or not callable(launch):
+            raise UsageError("a Variant takes a name, its shaders, and a function that launches")
+        self.folder = calling_folder()
+        self.name, self.launch, self.doc = name, launch, doc
+        self.template, self.preprocess = template, preprocess
+        self.shaders = shader_sources(shaders, self.folder)
         self.tuning = {
             parameter: values if isinstance(values, Tuning) else Tuning(tuple(values))
             for parameter, values in (tuning or {}).items()
         }
-        for path in self.shaders:
-            if not path.is_file():
-                raise UsageError(f"the shader {path} does not exist")
 
     def is_default(self, tuning: Mapping[str, int]) -> bool:
         return all(value in self.tuning[name].default for name, value in tuning.items())
 
+    def preprocessed_by(self, command: str) -> Variant:
+        variant = copy.copy(self)
+        variant.preprocess = command
+        return variant
+
+
+def calling_folder() -> Path:
+    """Of the file that called the function that calls this."""
+    return Path(sys._getframe(2).f_globals.get("__file__", "notebook")).resolve().parent
+
+
+def shader_sources(shaders: Shaders, folder: Path) -> list[ShaderSource]:
+    """Afterwards a string is always WGSL, and a path always exists."""
+    several = isinstance(shaders, Iterable) and not isinstance(shaders, str)
+    sources: list[Any] = list(shaders) if several else [shaders]  # type: ignore[arg-type]
+    for position, source in enumerate(sources):
+        is_text = isinstance(source, str) and any(mark in source for mark in "\n;{")
+        if callable(source) or (is_text and not source.lower().endswith(".wgsl")):
+            continue
+        sources[position] = path = folder / source
+        if not path.is_file():
+            raise UsageError(f"the shader {path} does not exist")
+    return sources
+
 
 @dataclass(frozen=True, kw_only=True)
 class Kernel:
-    """A family of rival variants with one reference. The first variant is the baseline."""
+    """A family of variants with one reference. The first variant is the baseline.
+
+    If `data` yields no Expected, the baseline's output is the reference, within `tolerance`.
+    """
 
     name: str
     sizes: Mapping[str, Size]  # a plain value or list serves as a Size with that default
-    buffers: Callable[[Params], Mapping[str, Buffer]]
+    buffers: Callable[[Params], Mapping[str, Resource]]
     data: Callable[[Params, np.random.Generator], Iterable[Given | Expected]]
     work: Callable[[Params], Work]
     variants: Sequence[Variant]
@@ -186,8 +267,14 @@ class Kernel:
     note: str = ""  # printed under the table: how to read the rate
     level: str = ""  # a tuning parameter at whose lowest common value the variants are also shown
     awkward: Sequence[Mapping[str, Value]] = ()  # small, ragged sizes that test correctness
+    tolerance: Tolerance | None = None
+    experiments: Callable[[Study], Iterable[Experiment]] | None = None  # what `study` measures
+    # The variables whose size or contents are guesses, and MADE_UP_GRID. A fault may be theirs.
+    made_up: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
+        if not all(isinstance(text, str) for text in (self.name, self.doc, self.note, self.level)):
+            raise UsageError("a Kernel's `name`, `doc`, `note` and `level` must be strings")
         _set(self, sizes={n: s if isinstance(s, Size) else Size(s) for n, s in self.sizes.items()})
         names = [v.name for v in self.variants if isinstance(v, Variant)]
         if not names or len(set(names)) != len(self.variants):
@@ -196,13 +283,25 @@ class Kernel:
             for name in variant.tuning.keys() & self.sizes.keys():
                 raise UsageError(f"`{name}` is both a size and a tuning parameter")
         for sizes in self.awkward:
-            if sizes.keys() != self.sizes.keys():
+            if not isinstance(sizes, Mapping) or sizes.keys() != self.sizes.keys():
                 raise UsageError(f"each of `awkward` must set just these: {', '.join(self.sizes)}")
+        _set(self, awkward=[{n: _as_value(v) for n, v in each.items()} for each in self.awkward])
+        if self.tolerance is not None:
+            _set(self, tolerance=Tolerance.of(self.tolerance))
+
+    @property
+    def is_built_in(self) -> bool:
+        return getattr(self.data, "__module__", "").startswith("portbench.kernels.")
 
 
 def _set(frozen: object, **fields: object) -> None:
     for name, value in fields.items():
         object.__setattr__(frozen, name, value)
+
+
+def three(extents: int | Sequence[int]) -> tuple[int, int, int]:
+    x, y, z = (*map(int, extents if isinstance(extents, Iterable) else [extents]), 1, 1)[:3]
+    return x, y, z
 
 
 def ceil_div(numerator: int, denominator: int) -> int:

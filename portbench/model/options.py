@@ -21,6 +21,7 @@ class Options:
     dxc: Path | None = None
     checks: Sequence[Checks] = ("all",)
     quick: bool = False
+    cold: bool = False  # empties the GPU's cache before each timed run
     seed: int = 0
     starts: int = 1  # of the worker, over which each case's rounds are spread
     timeout: float | None = None  # as the user gave it

@@ -1,141 +1,216 @@
-"""Turns a kernel's `data` into the exact contents of its buffers and the bounds on its outputs."""
+"""Turns a kernel's `data` into the exact contents of its resources, and bounds on its outputs."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from portbench.errors import UsageError, unknown
-from portbench.model.job import NUMPY_TYPES, POISON, Buffer, DType, element_bytes
+from portbench.model.casting import Caster, by_field, numbers_in
+from portbench.model.fields import Array, bits_of, copy_of, field_label, field_of, field_paths
 from portbench.model.kernel import Expected, Given
+from portbench.model.resources import Memory, Texture, poison
 from portbench.model.streaming import keep_freed_memory
+from portbench.model.tolerance import USUAL_RELATIVE, Tolerance
 
-Array = NDArray[Any]
-
-
-# A buffer's first contents, or a bound on what it must hold in the end. With no `high` part,
+# A resource's first contents, or a bound on what it must hold in the end. With no `high` part,
 # the output has to equal `low`.
 Part = Literal["data", "low", "high"]
+
+_SOURCES = {"data": "Given values", "low": "Expected values", "high": "tolerances"}
 
 
 class Piece(NamedTuple):
     buffer: str
     part: Part
     offset: int  # in elements
-    values: Array  # flat, contiguous, and of the buffer's type
+    values: Array  # flat, contiguous, and of the resource's type
 
 
-def poison(dtype: DType, count: int) -> Array:
-    words = count * element_bytes(dtype) // 4
-    return np.full(words, POISON, np.uint32).view(NUMPY_TYPES[dtype])
+def pieces(
+    memories: Mapping[str, Memory], data: Iterable[Given | Expected], audits: bool = False
+) -> Iterator[Piece]:
+    """Yields every element of every part once, padding included, or says what is missing.
 
-
-def pieces(buffers: Mapping[str, Buffer], data: Iterable[Given | Expected]) -> Iterator[Piece]:
-    """Yields every element of every part once, padding included, or says what is missing."""
+    With `audits`, it also objects to values that a cast spoils, and to bounds that allow anything.
+    """
     keep_freed_memory()
     filled: Counter[tuple[str, Part]] = Counter()
+    casters: dict[tuple[str, str], Caster] = {}
+    can_fail = False
     for item in data:
         if not isinstance(item, Given | Expected):
             raise UsageError(f"`data` must yield Given and Expected, not {type(item).__name__}")
-        if item.buffer not in buffers:
-            raise unknown("buffer", item.buffer, buffers)
-        buffer = buffers[item.buffer]
-        for part, values in _parts(item, buffer).items():
-            offset = filled[item.buffer, part]
-            filled[item.buffer, part] += values.size
-            if offset + values.size > buffer.count:
-                raise UsageError(
-                    f"`data` gives `{item.buffer}` more than its {buffer.count} elements"
-                )
-            yield Piece(item.buffer, part, offset, values)
+        if item.buffer not in memories:
+            raise unknown("buffer", item.buffer, memories)
+        name, memory = item.buffer, memories[item.buffer]
+        what = "Given" if isinstance(item, Given) else "Expected"
+        caster = casters.setdefault((name, what), Caster(name, what, memory.element, audits))
+        parts = _parts(item, memory, caster)
+        can_fail = can_fail or ("low" in parts and _can_fail(parts))
+        for part, values in parts.items():
+            offset = filled[name, part]
+            filled[name, part] += values.size
+            if offset + values.size > memory.count:
+                raise UsageError(f"`data` gives `{name}` more than its {memory.count} elements")
+            yield Piece(name, part, offset, values)
 
-    for name, buffer in buffers.items():
+    has_expected = any(what == "Expected" for _, what in casters)
+    yield from _padding(memories, filled, has_expected)
+    for caster in casters.values():
+        caster.finish()
+    if has_expected and not can_fail:
+        outputs = ", ".join(f"`{name}`" for name, what in casters if what == "Expected")
+        raise UsageError(f"every tolerance of {outputs} is infinite, so nothing is left to check")
+
+
+def _padding(
+    memories: Mapping[str, Memory], filled: Counter[tuple[str, Part]], has_expected: bool
+) -> Iterator[Piece]:
+    for name, memory in memories.items():
         needed: dict[Part, bool] = {
-            "data": buffer.start == "data",
-            "low": buffer.checked,
+            "data": memory.start == "data",
+            "low": memory.checked and has_expected,
             "high": filled[name, "high"] > 0,
         }
         for part in (part for part, is_needed in needed.items() if is_needed):
-            if filled[name, part] != buffer.count:
-                what = {"data": "Given values", "low": "Expected values", "high": "tolerances"}
+            if filled[name, part] != memory.count:
                 raise UsageError(
-                    f"`data` yields {what[part]} for {filled[name, part]} of the "
-                    f"{buffer.count} elements of `{name}`"
+                    f"`data` yields {_SOURCES[part]} for {filled[name, part]} of the "
+                    f"{memory.count} elements of `{name}`"
                 )
-            if padding := buffer.padded_count - buffer.count:
-                yield Piece(name, part, buffer.count, poison(buffer.dtype, padding))
+            if padding := memory.padded_count - memory.count:
+                yield Piece(name, part, memory.count, poison(memory.element, padding, memory.count))
 
 
-def _parts(item: Given | Expected, buffer: Buffer) -> dict[Part, Array]:
-    def flat(values: Any) -> Array:
-        return np.ascontiguousarray(values, NUMPY_TYPES[buffer.dtype]).reshape(-1)
+def _can_fail(bounds: Mapping[Part, Array]) -> bool:
+    if "high" not in bounds:
+        return bounds["low"].size > 0
+    return not all(
+        np.isneginf(field_of(bounds["low"], path)).all()
+        and np.isposinf(field_of(bounds["high"], path)).all()
+        for path in field_paths(bounds["low"].dtype)
+    )
 
+
+def _parts(item: Given | Expected, memory: Memory, caster: Caster) -> dict[Part, Array]:
+    name = item.buffer
     if isinstance(item, Given):
-        if buffer.start != "data":
-            raise UsageError(f"`{item.buffer}` is Given values, so it needs start='data'")
-        return {"data": flat(item.values)}
-    if not buffer.checked:
-        raise UsageError(f"`{item.buffer}` has Expected values, so it must be an Output")
+        if memory.start != "data":
+            raise UsageError(f"`{name}` is Given values, so it needs start='data'")
+        return {"data": caster.cast(item.values)}
+    if not memory.checked:
+        raise UsageError(f"`{name}` has Expected values, so it must be an Output")
 
-    is_float = buffer.dtype in ("f32", "f64")
-    bounds: dict[Part, Array]
-    if item.tolerance is None:
-        bounds = {"low": flat(item.values)}
-    elif is_float:
-        values = np.asarray(item.values)
-        bounds = {"low": flat(values - item.tolerance), "high": flat(values + item.tolerance)}
-    else:
-        raise UsageError(f"`{item.buffer}` holds integers, which must match exactly")
-    if is_float and bounds["low"].size and np.isnan(bounds["low"].min()):
-        raise UsageError(f"the reference for `{item.buffer}` holds NaN, which never passes")
-
+    given = by_field(item.values, memory.element, name)
+    bounds: dict[Part, Array] = {"low": caster.cast(item.values)}
+    for path in field_paths(memory.element):
+        expected = field_of(bounds["low"], path)
+        if path not in given:
+            raise UsageError(f"the Expected values of `{name}` lack `{'.'.join(path)}`")
+        if expected.dtype.kind == "f" and expected.size and np.isnan(expected.min()):
+            raise UsageError(f"the reference for `{name}` holds NaN, which never passes")
+    if item.tolerance is not None or item.relative is not None:
+        bounds = _widened(item, memory, bounds["low"])
     if item.untouched is not None:
-        untouched = np.broadcast_to(item.untouched, np.shape(item.values)).reshape(-1)
-        marker = poison(buffer.dtype, 1)
-        if item.tolerance is None:
-            bounds["low"] = bounds["low"].copy()  # may still be the kernel's own array
-        for bound in bounds.values():
-            np.copyto(bound, marker, where=untouched)
+        if "high" not in bounds:
+            bounds["low"] = copy_of(bounds["low"])  # may still be the kernel's own array
+        _leave_untouched(item, memory, bounds.values())
     return bounds
 
 
-class Mismatch(NamedTuple):
-    """How one output differs from its reference."""
-
-    differing: int
-    unwritten: int
-    first: int
-    actual: Array  # one element each, from here on
-    low: Array
-    high: Array
-
-    def describe(self, name: str, buffer: Buffer) -> str:
-        def show(value: Array) -> str:
-            if (value.view(np.uint32) == POISON).all():
-                return "nothing written"
-            return f"0x{value[0]:08X}" if buffer.dtype == "u32" else str(value[0])
-
-        expected = show(self.low)
-        if self.low.tobytes() != self.high.tobytes():
-            expected += f" to {show(self.high)}"
-        unwritten = f" ({self.unwritten:,} never written)" if self.unwritten else ""
-        return (
-            f"{self.differing:,} of {buffer.count:,} elements of `{name}` differ{unwritten}; "
-            f"the first is at index {self.first:,}: expected {expected}, got {show(self.actual)}"
-        )
+def _widened(item: Expected, memory: Memory, exact: Array) -> dict[Part, Array]:
+    """Bounds are rounded once, from the values as they were given."""
+    name, element = item.buffer, memory.element
+    given, absolutes, relatives = (
+        by_field(each, element, name) for each in (item.values, item.tolerance, item.relative)
+    )
+    low, high = copy_of(exact), copy_of(exact)
+    is_widened = False
+    for path, values in given.items():
+        label, least, most = field_label(name, path), field_of(low, path), field_of(high, path)
+        if least.dtype.kind != "f" and not _is_normalised(memory):
+            continue
+        values = numbers_in(values, label)
+        slack = _amount(absolutes.get(path), label)
+        if relatives.get(path) is not None:
+            slack = slack + _amount(relatives[path], label) * np.abs(np.nan_to_num(values))
+        is_widened = True
+        _set_bounds(least, most, values, slack, label)
+    if not is_widened:
+        raise UsageError(f"`{name}` holds integers, which must match exactly")
+    return {"low": low, "high": high}
 
 
-def mismatch(actual: Array, low: Array, high: Array) -> Mismatch | None:
-    """The host's twin of compare.wgsl."""
+def _amount(tolerance: Any, label: str) -> Any:
+    if tolerance is None:
+        return 0
+    amounts = numbers_in(tolerance, f"the tolerance of {label}")
+    if amounts.size and not amounts.min() >= 0:
+        culprit = amounts.flat[np.argmin(amounts >= 0)]
+        raise UsageError(f"a tolerance must not be negative or NaN, and `{label}` has {culprit}")
+    return tolerance if type(tolerance) in (int, float) else amounts
 
-    def is_poison(values: Array) -> Any:
-        return np.all(values.view(np.uint32).reshape(len(values), -1) == POISON, axis=1)
 
-    right = ((low <= actual) & (actual <= high)) | (is_poison(low) & is_poison(actual))
-    if not (wrong := np.flatnonzero(~right)).size:
-        return None
-    first = slice(wrong[0], wrong[0] + 1)
-    unwritten = int(is_poison(actual[wrong]).sum())
-    return Mismatch(wrong.size, unwritten, first.start, actual[first], low[first], high[first])
+def _set_bounds(low: Array, high: Array, values: Array, slack: Any, label: str) -> None:
+    if values.dtype.kind != "f":
+        values = values.astype(np.float64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        try:
+            least, most = values - slack, values + slack
+        except ValueError:
+            raise UsageError(
+                f"the tolerance of `{label}` has the shape {np.shape(slack)}, "
+                f"and its values {values.shape}"
+            ) from None
+        if np.isinf(slack).any():  # an infinity less itself is NaN
+            least = np.where(np.isinf(slack), -np.inf, least)
+            most = np.where(np.isinf(slack), np.inf, most)
+        if low.dtype.kind != "f":
+            limits = np.iinfo(low.dtype)
+            least, most = np.ceil(least).clip(limits.min), np.floor(most).clip(max=limits.max)
+        for bound, value in ((low, least), (high, most)):
+            bound[...] = value.reshape(-1, *bound.shape[1:]) if value.ndim else value
+
+
+def _leave_untouched(item: Expected, memory: Memory, bounds: Iterable[Array]) -> None:
+    if isinstance(memory, Texture) and memory.element.kind != "f" and memory.element.itemsize < 4:
+        raise UsageError(f"`{item.buffer}` has no room for poison, so it cannot be `untouched`")
+    for bound in bounds:
+        shape = bound.shape if memory.element.names else np.shape(item.values)  # type: ignore[arg-type]
+        untouched = np.broadcast_to(item.untouched, shape).reshape(-1)  # type: ignore[arg-type]
+        np.copyto(bound, poison(memory.element, 1), where=untouched)
+
+
+def _is_normalised(memory: Memory) -> bool:
+    """Such a texture stores floats as whole steps, and drivers round to them differently."""
+    return isinstance(memory, Texture) and memory.format.endswith("norm")
+
+
+def bounds_around(
+    baseline: Array, memory: Memory, tolerance: Tolerance | None
+) -> tuple[Array, Array]:
+    """For an output whose reference is what the baseline wrote. Integers stay exact."""
+    low, high = copy_of(baseline), copy_of(baseline)
+    blank = poison(baseline.dtype, len(baseline))
+    for path in field_paths(baseline.dtype):
+        values, least, most = (field_of(each, path) for each in (baseline, low, high))
+        if _is_normalised(memory):
+            _set_bounds(least, most, values, 1, "")
+        elif values.dtype.kind == "f":
+            free = np.isfinite(values) & (bits_of(values) != bits_of(field_of(blank, path)))
+            sizes = np.abs(values[free].astype(np.float64))
+            relative, absolute = tolerance or _usual_tolerance(sizes, values.itemsize)
+            below, above = values[free], values[free]
+            _set_bounds(
+                below, above, values[free].astype(np.float64), absolute + relative * sizes, ""
+            )
+            least[free], most[free] = below, above
+    return low, high
+
+
+def _usual_tolerance(sizes: Array, itemsize: int) -> Tolerance:
+    """A sum that nearly cancels is off by as much as its neighbours, so they set a floor."""
+    relative = USUAL_RELATIVE[itemsize]
+    return Tolerance(relative, relative * float(np.median(sizes)) if sizes.size else 0.0)

@@ -1,39 +1,54 @@
 """Turns a selection into problems, and a problem into the cases to measure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
 
-from portbench.errors import Skip, UsageError, require
-from portbench.model.adapter import WEBGPU_DEFAULT_LIMITS, Adapter, digest
-from portbench.model.job import Checks, Job
+from portbench.errors import CaseFailure, UsageError, require
+from portbench.model.adapter import Adapter, digest
+from portbench.model.job import Checks, Copy, Job
 from portbench.model.kernel import Variant
 from portbench.model.options import Options
-from portbench.plan.jobs import (
-    build_job,
-    exceeded_limit,
-    needs_past,
-    plan_launch,
-    require_features,
-    with_needs,
-)
+from portbench.model.resources import describe
+from portbench.plan.jobs import build_job, plan_launch, shader_hash
+from portbench.plan.needs import DEFAULT_LIMITS, job_needs, needs_past, require_support
 from portbench.plan.problem import Problem, array_bytes
-from portbench.plan.selection import Selection
-from portbench.results.records import Case, Purpose
-from portbench.wgsl import read_shader, read_template
+from portbench.plan.selection import Selection, select
+from portbench.results.records import Case, Purpose, Verdict
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """A case, with either its job or the reason why it has none."""
+
     case: Case
     job: Job | None
-    skip_reason: str | None = None
+    failure: CaseFailure | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        assert self.failure is not None
+        failure = self.failure
+        return Verdict(self.case.id, failure.status, str(failure), unjudged=failure.unjudged)
 
 
-def source_hash(variant: Variant) -> str | None:
-    read = read_template if variant.template else read_shader
-    return digest(*map(read, variant.shaders)) if variant.shaders else None
+def source_hash(problem: Problem, variant: Variant) -> str | None:
+    """The same for all its configurations. Of text that a function makes, there is none."""
+    if not variant.shaders or any(map(callable, variant.shaders)):
+        return None
+    p = problem.params()
+    return digest(*(problem.assembler.text(variant, source, p) for source in variant.shaders))
+
+
+def launch_hash(job: Job) -> str:
+    steps = [
+        step
+        if isinstance(step, Copy)
+        else (step.entry, step.groups, [b.resource for b in step.bindings], step.immediates)
+        for step in job.steps
+    ]
+    return digest(steps, {name: describe(each) for name, each in job.scratch.items()})
 
 
 def plan_problems(
@@ -41,7 +56,7 @@ def plan_problems(
 ) -> list[Problem]:
     combinations = selection.size_combinations(array_bytes(adapter, options.quick), first_defaults)
     return [
-        Problem(selection.kernel, sizes, adapter.max_binding_bytes, options.seed)
+        Problem(selection.kernel, sizes, adapter.max_binding_bytes, options.seed, options.cold)
         for sizes in combinations
     ]
 
@@ -78,6 +93,28 @@ def plan_candidates(
     ]
 
 
+def until_one_runs(
+    selection: Selection,
+    problem: Problem,
+    variant: Variant,
+    adapter: Adapter,
+    checks: Checks = "all",
+    purpose: Purpose = "run",
+) -> Iterator[Candidate]:
+    """A variant's configurations, up to the first that can run."""
+    for tuning in selection.configurations(variant):
+        yield (candidate := plan_candidate(problem, variant, tuning, adapter, checks, purpose))
+        if candidate.job:
+            return
+
+
+def baseline_candidate(problem: Problem, adapter: Adapter) -> Candidate:
+    """The case whose output is the reference, where the declaration has none."""
+    baseline = problem.kernel.variants[0]
+    *_, last = until_one_runs(select(problem.kernel), problem, baseline, adapter)
+    return last
+
+
 def plan_candidate(
     problem: Problem,
     variant: Variant,
@@ -87,21 +124,17 @@ def plan_candidate(
     purpose: Purpose = "run",
     attempt: int = 0,
 ) -> Candidate:
-    job, reason, raised_limits = None, None, {}
+    job, failure, survey = None, None, None
     try:
         require(adapter.error is None, f"the adapter cannot be opened: {adapter.error}")
         excess = problem.excess(adapter)
         require(excess is None, str(excess))
-        launch = plan_launch(problem, variant, tuning)
-        job = build_job(problem, variant, tuning, launch, checks)
-        if launch.workgroup is None:
-            launch = with_needs(launch, job)
-        raised_limits = needs_past(launch, WEBGPU_DEFAULT_LIMITS)
-        exceeded = exceeded_limit(launch, adapter.limits)
-        require(exceeded is None, str(exceeded))
-        require_features(job, adapter)
-    except Skip as skip:
-        reason = str(skip)
+        survey = problem.survey
+        job = build_job(problem, variant, tuning, plan_launch(problem, variant, tuning), checks)
+        require_support(job, adapter)
+    except CaseFailure as error:
+        failure = error.with_traceback(None)
+    raised_limits = needs_past(job_needs(job), DEFAULT_LIMITS) if job else {}
     case = Case(
         adapter=adapter.key,
         kernel=problem.kernel.name,
@@ -112,13 +145,17 @@ def plan_candidate(
         scaled=tuple(name for name, size in problem.kernel.sizes.items() if callable(size.default)),
         tuning=dict(tuning),
         checks=checks,
+        cold=problem.cold,
         purpose=purpose,
         attempt=attempt,
         seed=problem.seed,
         work=problem.work,
         footprint=problem.footprint,
-        shader=job.shader_hash if job and job.wgsl else None,
-        source=source_hash(variant),
+        shader=shader_hash(job) if job else None,
+        source=source_hash(problem, variant),
+        problem=survey.digest if survey else None,
+        launch=launch_hash(job) if job else None,
+        reference=survey.reference if survey else "declared",
         uses_subgroups=bool(job and job.min_lanes),
         min_lanes=job.min_lanes if job else 0,
         exceeds_default_limits=bool(raised_limits),
@@ -126,4 +163,4 @@ def plan_candidate(
         is_default=variant.is_default(tuning),
     )
     case = msgspec.structs.replace(case, id=case.identity())
-    return Candidate(case, None if reason else job, reason)
+    return Candidate(case, None if failure else job, failure)

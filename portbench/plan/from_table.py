@@ -7,7 +7,7 @@ from portbench.errors import UsageError
 from portbench.model.adapter import Adapter
 from portbench.model.job import Checks
 from portbench.model.values import show_params
-from portbench.plan.cases import Candidate, plan_candidate, source_hash
+from portbench.plan.cases import Candidate, plan_candidate
 from portbench.plan.problem import Problem
 from portbench.plan.selection import Selection
 
@@ -33,7 +33,7 @@ def plan_tuned(
         tuning = {name: rule.tuning[name] for name in variant.tuning}
         candidates = [plan_candidate(problem, variant, tuning, adapter, each) for each in checks]
         if candidates[0].job:
-            if rule.source not in (None, source_hash(variant)):
+            if rule.source not in (None, candidates[0].case.source):
                 log.warning("the shader of %s has changed since the table was made", variant.name)
             break
     if not candidates:

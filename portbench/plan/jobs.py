@@ -1,20 +1,18 @@
-"""Builds the job for one configuration, or says why the adapter cannot run it."""
+"""Builds the job for one configuration."""
 
-import dataclasses
-import math
-from collections.abc import Mapping, Sequence
-from typing import Any
-
-import numpy as np
+import contextlib
+import hashlib
+from collections.abc import Iterator, Mapping
 
 from portbench import wgsl
-from portbench.errors import UsageError, require
-from portbench.model.adapter import Adapter
+from portbench.errors import CaseFailure, Skip, UsageError, require, unknown
 from portbench.model.declaration import users_code
-from portbench.model.job import SUBGROUP_REPORT, Binding, Checks, Copy, Job, Pass
-from portbench.model.kernel import Dispatch, Launch, Variant
+from portbench.model.job import Checks, Copy, Indirect, Job, Pass, Shader
+from portbench.model.kernel import Dispatch, Launch, Variant, shader_sources
+from portbench.model.resources import Buffer, Resource, Texture, whole_number
+from portbench.plan.needs import WGPU_FEATURES
+from portbench.plan.passes import build_pass
 from portbench.plan.problem import Problem
-from portbench.plan.uniforms import pack_by_layout, pack_by_type
 
 
 def plan_launch(problem: Problem, variant: Variant, tuning: Mapping[str, int]) -> Launch:
@@ -37,140 +35,107 @@ def build_job(
     launch: Launch,
     checks: Checks = "all",
 ) -> Job:
-    constants = {name.upper(): value for name, value in tuning.items()} | dict(launch.constants)
-    source, origins = _assemble(problem.kernel.name, variant, constants, launch.context)
-    known = {*problem.buffers, *launch.scratch, SUBGROUP_REPORT}
-    with users_code(f"{problem.kernel.name}/{variant.name}"):
-        steps = tuple(
-            step
-            if isinstance(step, Copy)
-            else _resolve(step, source, known, launch.workgroup is None)
-            for step in _steps(launch)
-        )
-    min_lanes = max(launch.min_lanes, 1) if wgsl.uses_subgroups(source) else 0
-    return Job(source, steps, dict(launch.scratch), min_lanes, checks, launch.pilot, origins)
-
-
-def _assemble(
-    kernel: str,
-    variant: Variant,
-    constants: Mapping[str, wgsl.Constant],
-    context: Mapping[str, Any],
-) -> tuple[str, tuple[tuple[int, str], ...]]:
-    """The module, and the line at which each of the user's files starts in it."""
-    read = wgsl.read_template if variant.template else wgsl.read_shader
-    texts = [wgsl.for_wgpu(read(path)) for path in variant.shaders]
-    if not texts:
-        return "", ()
-    if variant.template:
-        with users_code(f"the template of {variant.name}"):
-            texts = [wgsl.render(text, {"SHIP": False, **constants, **context}) for text in texts]
-    source = "" if wgsl.HEADER.search(texts[0]) else f"// portbench: {kernel}/{variant.name}\n"
-    undeclared = dict(constants)
-    origins: list[tuple[int, str]] = []
-    for path, text in zip(variant.shaders, texts, strict=True):
-        text, declared = wgsl.with_constants(text, undeclared)
-        undeclared = {name: value for name, value in undeclared.items() if name not in declared}
-        source += "\n" if origins else ""
-        origins.append((source.count("\n") + 1, path.name))
-        source += text
-    if undeclared:
-        source += "\n" + wgsl.declarations(undeclared)
-    # Unrolling moves the lines, which are then counted as `portbench source` prints them.
-    return source, () if variant.template else tuple(origins)
-
-
-def with_needs(launch: Launch, job: Job) -> Launch:
-    """Reads from the shader the workgroup size and memory that a launch does not state."""
-    from portbench.emulator.dispatch import needs
-    from portbench.emulator.faults import Stop
-
-    try:
-        found = [needs(job.wgsl, step.entry) for step in job.steps if isinstance(step, Pass)]
-    except Stop:  # the compiler will have more to say
-        return launch
-    return dataclasses.replace(
-        launch,
-        workgroup=max((each.workgroup for each in found), key=math.prod, default=1),
-        workgroup_bytes=max((each.workgroup_bytes for each in found), default=0),
+    """Raises CaseFailure for a shader that cannot be read, or that binds what portbench cannot."""
+    what = f"{problem.kernel.name}/{variant.name}"
+    known = {**problem.buffers, **launch.scratch}
+    steps: list[Pass | Copy] = []
+    features: set[str] = set()
+    for step, shader in _with_shaders(problem, variant, tuning, launch):
+        if isinstance(step, Copy):
+            with users_code(what):
+                steps.append(_checked_copy(step, known))
+            continue
+        assert shader is not None
+        with users_code(what), reading(shader):
+            _check_grid(step, known)
+            features |= wgsl.load(shader.wgsl).features
+            # The release packed by the shader's layout only where a launch stated no workgroup.
+            built = build_pass(shader, step, known, may_be_padded=launch.workgroup is not None)
+        steps.append(built)
+        features |= _texture_features(built, known)
+    return Job(
+        steps=tuple(steps),
+        scratch=dict(launch.scratch),
+        min_lanes=max(launch.min_lanes, 1) if "subgroups" in features else 0,
+        checks=checks,
+        pilot=launch.pilot,
+        features=frozenset(WGPU_FEATURES.get(name, name) for name in features),
     )
 
 
-def _steps(launch: Launch) -> Sequence[Dispatch | Copy]:
-    return [launch.steps] if isinstance(launch.steps, Dispatch | Copy) else launch.steps
-
-
-def _three(extents: int | Sequence[int]) -> tuple[int, int, int]:
-    x, y, z = (*np.atleast_1d(extents).tolist(), 1, 1)[:3]
-    return x, y, z
-
-
-def _resolve(dispatch: Dispatch, source: str, known: set[str], parses: bool) -> Pass:
-    bindings, unbound = [], []
-    for resource in wgsl.resources(source):
-        variable = str(resource.buffer)
-        buffer = dispatch.bind.get(variable, variable)
-        if buffer not in known and resource.kind != "uniform":
-            raise UsageError(
-                f"the shader binds `{buffer}`, which is none of the kernel's buffers: "
-                + ", ".join(sorted(known - {SUBGROUP_REPORT}))
+def _with_shaders(
+    problem: Problem, variant: Variant, tuning: Mapping[str, int], launch: Launch
+) -> Iterator[tuple[Dispatch | Copy, Shader | None]]:
+    constants = {name.upper(): value for name, value in tuning.items()} | dict(launch.constants)
+    p = problem.params(**tuning)
+    modules: dict[object, Shader] = {}
+    for step in launch.step_list:
+        if isinstance(step, Copy):
+            yield step, None
+            continue
+        sources = tuple(shader_sources(step.shaders, variant.folder) or variant.shaders)
+        if not sources:
+            raise UsageError(f"{variant.name} has a Dispatch, and neither of them names a shader")
+        if sources not in modules:
+            modules[sources] = problem.assembler.shader(
+                variant, sources, p, constants, launch.context
             )
-        if buffer not in known:
-            unbound.append(variable)
-        bound = buffer if buffer in known else None
-        bindings.append(Binding(resource.group, resource.index, resource.kind, bound))
-    uniforms = _pack(dispatch, source, unbound) if parses else pack_by_type(dispatch.uniforms)
-    return Pass(dispatch.entry, _three(dispatch.groups), tuple(bindings), uniforms)
+        yield step, modules[sources]
 
 
-def _pack(dispatch: Dispatch, source: str, unbound: Sequence[str]) -> bytes:
-    from portbench.emulator.dispatch import uniform_layouts
-    from portbench.emulator.faults import Stop
-
+@contextlib.contextmanager
+def reading(shader: Shader) -> Iterator[None]:
+    """What the front end cannot read becomes a row that names the user's own line."""
     try:
-        layouts = uniform_layouts(source, dispatch.entry)
-    except Stop:
-        return pack_by_type(dispatch.uniforms)
-    used = [name for name in unbound if name in layouts]
-    if len(used) > 1:
+        yield
+    except wgsl.ShaderError as error:
+        cause = f"{shader.locate(error.line)}:{error.column}: {error.cause}"
+        if isinstance(error, wgsl.UnsupportedShader):
+            raise Skip(cause) from None
+        line = "".join(shader.wgsl.split("\n")[error.line - 1 : error.line]).strip()
+        raise CaseFailure("error", f"{cause}\n    {line[:200]}".strip()) from None
+
+
+def shader_hash(job: Job) -> str | None:
+    """Of what `portbench source` prints."""
+    text = "".join(wgsl.for_wgpu(shader.wgsl) for shader in job.shaders)
+    return hashlib.sha256(text.encode()).hexdigest()[:16] if text else None
+
+
+def _buffer(what: str, name: str, known: Mapping[str, Resource]) -> Buffer:
+    buffers = {key: each for key, each in known.items() if isinstance(each, Buffer)}
+    if not isinstance(name, str) or name not in buffers:
+        raise unknown(what, name, buffers)
+    return buffers[name]
+
+
+def _checked_copy(copy: Copy, known: Mapping[str, Resource]) -> Copy:
+    nbytes = whole_number("the bytes of a Copy", copy.nbytes, 0)
+    source = _buffer("source of a Copy", copy.source, known)
+    target = _buffer("target of a Copy", copy.target, known)
+    if nbytes % 4 or nbytes > min(source.nbytes, target.nbytes) or copy.source == copy.target:
         raise UsageError(
-            f"a Dispatch fills one uniform, and the shader has {' and '.join(used)}; "
-            "join them in a struct, or declare an Input named after each of the others"
+            f"a Copy takes two buffers and a multiple of 4 bytes that both hold, not {nbytes:,} "
+            f"from `{copy.source}` ({source.nbytes:,}) to `{copy.target}` ({target.nbytes:,})"
         )
-    # The room is for uniforms of other entry points, which are bound here too.
-    packed = pack_by_layout(used[0], dispatch.uniforms, layouts[used[0]]) if used else b""
-    return packed.ljust(1024 if len(unbound) > len(used) else 0, b"\0")
+    return Copy(copy.source, copy.target, nbytes)
 
 
-def exceeded_limit(launch: Launch, limits: Mapping[str, int]) -> str | None:
-    """wgpu itself checks neither workgroup memory nor an overridden workgroup size."""
-    for name, needed in needs_past(launch, limits).items():
-        return f"needs a {name} of {needed:,}; the adapter has {limits[name]:,}"
-    return None
+def _check_grid(dispatch: Dispatch, known: Mapping[str, Resource]) -> None:
+    if isinstance(grid := dispatch.groups, Indirect):
+        nbytes = _buffer("buffer of an Indirect", grid.buffer, known).nbytes
+        if not isinstance(grid.offset, int) or grid.offset not in range(0, nbytes - 11, 4):
+            raise UsageError(
+                f"an Indirect reads 12 bytes at a multiple of 4, not at {grid.offset!r} of the "
+                f"{nbytes:,} in `{grid.buffer}`"
+            )
 
 
-def needs_past(launch: Launch, limits: Mapping[str, int]) -> dict[str, int]:
-    """What the launch needs of each limit that it passes."""
-    workgroup = _three(launch.workgroup or 1)
-    grids = [_three(step.groups) for step in _steps(launch) if isinstance(step, Dispatch)]
-    needs = {
-        "max-compute-invocations-per-workgroup": math.prod(workgroup),
-        "max-compute-workgroup-size-x": workgroup[0],
-        "max-compute-workgroup-size-y": workgroup[1],
-        "max-compute-workgroup-size-z": workgroup[2],
-        "max-compute-workgroup-storage-size": launch.workgroup_bytes,
-        "max-compute-workgroups-per-dimension": max(map(max, grids), default=0),
-    }
-    return {name: needed for name, needed in needs.items() if needed > limits[name]}
-
-
-def require_features(job: Job, adapter: Adapter) -> None:
-    require(adapter.f64 or not wgsl.uses_type(job.wgsl, "f64"), "the adapter has no f64")
-    require(adapter.f16 or not wgsl.uses_type(job.wgsl, "f16"), "the adapter has no f16")
-    if job.min_lanes:
-        subgroups = adapter.subgroups
-        require(subgroups.status == "ok", f"subgroups are {subgroups.status}: {subgroups.reason}")
-        require(
-            job.min_lanes <= subgroups.largest_size,
-            f"needs {job.min_lanes} lanes; this adapter's subgroups have {subgroups.largest_size}",
-        )
+def _texture_features(step: Pass, known: Mapping[str, Resource]) -> set[str]:
+    filtered = (
+        known[binding.resource]
+        for binding in step.bindings
+        if binding.layout.type == "float" and isinstance(binding.resource, str)
+    )
+    is_wide = any(isinstance(each, Texture) and "32" in each.format for each in filtered)
+    return {"float32-filterable"} if is_wide else set()

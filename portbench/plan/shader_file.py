@@ -41,16 +41,16 @@ def variant_from_file(kernel: Kernel, path: Path) -> tuple[Variant, Variant]:
 
 
 def _model(kernel: Kernel, path: Path, text: str) -> Variant:
-    if not (header := wgsl.HEADER.search(text)):
+    if not (header := wgsl.header(text)):
         example = f"// portbench: {kernel.name}/{kernel.variants[0].name}"
         raise UsageError(
             f"{path} needs a comment such as `{example}`, to name the variant whose bindings and "
             "grid it has; `portbench source` prints one"
         )
-    if header[1].strip().lower() != kernel.name.lower():
-        raise UsageError(f"{path} is written for the kernel {header[1]}, not {kernel.name}")
+    if header[0].lower() != kernel.name.lower():
+        raise UsageError(f"{path} is written for the kernel {header[0]}, not {kernel.name}")
     models = {variant.name.lower(): variant for variant in kernel.variants if variant.shaders}
-    if (name := header[2].strip().lower()) not in models:
+    if (name := header[1].lower()) not in models:
         raise unknown(f"variant in the header of {path}:", name, models)
     return models[name]
 

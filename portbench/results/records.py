@@ -5,6 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
+from portbench.errors import Status
 from portbench.model.adapter import Adapter, Timer, digest
 from portbench.model.job import Checks
 from portbench.model.values import FrozenParams, Integer, Value, Work, frozen
@@ -12,7 +13,6 @@ from portbench.results.compiled import Compiled
 
 FORMAT_VERSION = 1
 
-Status = Literal["ok", "skipped", "wrong", "error", "crashed", "timeout"]
 FAILURES = ("wrong", "error", "crashed", "timeout")
 RETRIED = ("skipped", "crashed", "timeout")  # on resuming, since their cause may be gone
 
@@ -170,6 +170,7 @@ class Round(Struct, frozen=True, kw_only=True, gc=False, tag="round"):
     iterations: int  # runs averaged in each sample
     samples: Annotated[tuple[Seconds, ...], Meta(min_length=1)]
     subgroup_size: int | None = None  # as the timed pipeline reported it
+    probed_size: int | None = None  # else, what a probe with the same workgroup got
     group: str | None = None  # rounds with the same group and number were interleaved
     clock_held: bool = True  # false if the GPU ran below its best clock, even after warming
 
@@ -183,6 +184,7 @@ class Verdict(Struct, frozen=True, tag="verdict"):
     subgroup_size: int | None = None  # for a case with no rounds
     assumes_linear_lanes: bool = False  # wrong only once the emulator permutes the lanes
     unjudged: bool = False  # skipped for want of time or memory, or at a limit of the emulator
+    probed_size: int | None = None
 
 
 Record = Header | AdapterRecord | Case | Round | Verdict | Compiled
@@ -224,6 +226,13 @@ class Measurement:
         """As the pipeline reported it."""
         records = [*self.rounds.values(), self.verdict]
         return next((r.subgroup_size for r in records if r and r.subgroup_size), None)
+
+    @property
+    def probed_size(self) -> int | None:
+        """For a pipeline that reports none. Without a probe of its own, it is the least probed."""
+        records = [*self.rounds.values(), self.verdict]
+        sizes = (r.probed_size for r in records if r and r.probed_size)
+        return next(sizes, self.adapter.subgroups.size)
 
     def is_ruled_out_by(self, later: Case, adapter: Adapter) -> bool:
         """Whether this case had a launch and now has none, through no change of the adapter."""

@@ -2,10 +2,11 @@
 
 from msgspec import Struct
 
+from portbench.errors import Status
 from portbench.model.adapter import WGPU, Timer
 from portbench.model.job import Checks
 from portbench.model.values import Value
-from portbench.results.records import Purpose, Reference, Status
+from portbench.results.records import Purpose, Reference
 
 Interval = tuple[float, float]
 

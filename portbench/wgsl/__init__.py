@@ -7,7 +7,7 @@ from portbench.wgsl.edits import (
     declared_constants,
     spelling,
     with_constants,
-    with_size_report,
+    with_record,
 )
 from portbench.wgsl.errors import ShaderError, UnsupportedShader
 from portbench.wgsl.features import Feature
@@ -17,19 +17,14 @@ from portbench.wgsl.markers import Origin, header, waivers, without_line_markers
 from portbench.wgsl.module import EntryPoint, Module, ModuleConstant, UnsetOverride, load
 from portbench.wgsl.source import MAX_SHADER_BYTES
 from portbench.wgsl.text import (
-    HEADER,
     SHADERS,
     read_shader,
     render,
-    resources,
-    uses_subgroups,
-    uses_type,
 )
 from portbench.wgsl.tokens import without_comments
 from portbench.wgsl.uniforms import pack
 
 __all__ = [
-    "HEADER",
     "MAX_SHADER_BYTES",
     "SHADERS",
     "Constant",
@@ -54,15 +49,12 @@ __all__ = [
     "read_shader",
     "read_template",
     "render",
-    "resources",
     "rewrite_hints",
     "size_of",
     "spelling",
-    "uses_subgroups",
-    "uses_type",
     "waivers",
     "with_constants",
-    "with_size_report",
+    "with_record",
     "without_comments",
     "without_line_markers",
 ]

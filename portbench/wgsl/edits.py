@@ -102,25 +102,26 @@ def _literal_type(node: syntax.Expression | None) -> Scalar | None:
     return None
 
 
-def with_size_report(text: str, entries: Iterable[str], variable: str) -> tuple[str, int]:
-    """Makes these entry points keep their least subgroup size in a new vec2u of this name.
+def with_record(
+    text: str, entry: str, variable: str, index: int, subgroup_size: bool
+) -> tuple[str, int]:
+    """Makes an entry point store its subgroup size, or else 1, in a new array<u32> of this name.
 
     Returns the text, and the variable's binding in group 0.
     """
     module = load(text)
+    piece = module.pieces[module.entry(entry).name]
+    function = piece.node
+    assert isinstance(function, syntax.Function)
     edits = []
-    for name in set(entries):
-        piece = module.pieces[module.entry(name).name]
-        function = piece.node
-        assert isinstance(function, syntax.Function)
-        if (size := _size_among(module, piece, function)) is None:
-            size, at = "portbench_subgroup_size", piece.start + function.parameters_at
-            edits.append(Edit(at, at, f"@builtin(subgroup_size) {size}: u32, "))
-        at, least = piece.start + function.body.at + 1, f"{variable}.x"
-        report = f" if {least} == 0u || {size} < {least} {{ {variable} = vec2({size}); }}"
-        edits.append(Edit(at, at, report))
+    value = _size_among(module, piece, function) if subgroup_size else "1u"
+    if value is None:
+        value, at = "portbench_subgroup_size", piece.start + function.parameters_at
+        edits.append(Edit(at, at, f"@builtin(subgroup_size) {value}: u32, "))
+    at = piece.start + function.body.at + 1
+    edits.append(Edit(at, at, f" {variable}[{index}] = {value};"))
     binding = 1 + max((x.binding or 0 for x in module.resources if x.group == 0), default=-1)
-    added = f"\n@group(0) @binding({binding}) var<storage, read_write> {variable}: vec2u;\n"
+    added = f"\n@group(0) @binding({binding}) var<storage, read_write> {variable}: array<u32>;\n"
     return edited(text, edits) + added, binding
 
 

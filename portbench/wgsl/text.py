@@ -1,15 +1,12 @@
-"""Assembles the WGSL of one configuration, and reads what a module binds and needs."""
+"""Reads shader files, and renders templates."""
 
 import functools
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from portbench.errors import UsageError
-from portbench.model.job import Binding
 from portbench.wgsl.source import MAX_SHADER_BYTES
-from portbench.wgsl.tokens import without_comments
 
 if TYPE_CHECKING:
     import jinja2
@@ -18,18 +15,6 @@ if TYPE_CHECKING:
 # An editable install keeps a stale copy of the shaders in site-packages, so look beside this file.
 _PACKAGE = Path(__file__).resolve().parents[1]
 SHADERS = _PACKAGE / "shaders" if (_PACKAGE / "shaders").is_dir() else _PACKAGE.parent / "shaders"
-
-
-# Names the variant whose bindings, passes and grid a shader has.
-HEADER = re.compile(r"//[ \t]*portbench[ \t]*:[ \t]*([^/\n]+?)[ \t]*/[ \t]*(.+)", re.IGNORECASE)
-
-_RESOURCE = re.compile(
-    r"((?:@\s*\w+\s*\([^()]*\)\s*){2})var\s*<\s*(uniform|storage)\s*(?:,\s*(\w+)\s*)?,?\s*>\s*(\w+)"
-)
-_SUBGROUP_USE = re.compile(
-    r"\b(?:subgroup[A-Z]\w*|quad(?:Broadcast|Swap\w+))\s*\("
-    r"|@\s*builtin\s*\(\s*(?:subgroup_|num_subgroups)"
-)
 
 
 def read_shader(path: Path) -> str:
@@ -59,29 +44,3 @@ def _template(text: str) -> "jinja2.Template":
         lstrip_blocks=True,
         keep_trailing_newline=True,
     ).from_string(text)
-
-
-@functools.lru_cache(maxsize=8)
-def resources(wgsl: str) -> list[Binding]:
-    """Each uniform and storage variable, bound to the buffer of its own name."""
-    found = []
-    for attributes, space, access, name in _RESOURCE.findall(without_comments(wgsl)):
-        numbers = dict(re.findall(r"(\w+)\s*\(\s*(\d+)[iu]?\s*,?\s*\)", attributes))
-        if numbers.keys() != {"group", "binding"}:
-            raise UsageError(f"`{name}` needs @group and @binding written as plain numbers")
-        group, index = int(numbers["group"]), int(numbers["binding"])
-        if space == "uniform":
-            found.append(Binding(group, index, "uniform", name))
-        elif access == "read_write":
-            found.append(Binding(group, index, "storage", name))
-        else:
-            found.append(Binding(group, index, "read-only-storage", name))
-    return found
-
-
-def uses_subgroups(wgsl: str) -> bool:
-    return _SUBGROUP_USE.search(without_comments(wgsl)) is not None
-
-
-def uses_type(wgsl: str, name: str) -> bool:
-    return re.search(rf"\b{name}\b", without_comments(wgsl)) is not None

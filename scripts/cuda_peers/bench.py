@@ -10,10 +10,10 @@ import cupy
 
 from cuda_peers.peer import Peer, Run
 from portbench import Params
-from portbench.devices.wgpu.protocol import Outcome
+from portbench.measure.outcome import Outcome
 from portbench.model.adapter import Adapter
-from portbench.model.job import NUMPY_TYPES, POISON
 from portbench.model.reference import Piece
+from portbench.model.resources import POISON
 from portbench.plan.problem import Problem
 
 
@@ -81,7 +81,7 @@ def memcpy_contender(words: int) -> Contender:
 class CudaBench:
     def __init__(self, problem: Problem) -> None:
         cupy.get_default_memory_pool().free_all_blocks()
-        self._buffers = problem.buffers
+        self._buffers = problem.memories
         self._parts: dict[tuple[str, str], Any] = {}
         self._arrays = {
             name: self._part(name, "data")[: buffer.count] for name, buffer in self._buffers.items()
@@ -93,7 +93,7 @@ class CudaBench:
     def _part(self, name: str, part: str) -> Any:
         if (name, part) not in self._parts:
             buffer = self._buffers[name]
-            self._parts[name, part] = cupy.empty(buffer.padded_count, NUMPY_TYPES[buffer.dtype])
+            self._parts[name, part] = cupy.empty(buffer.padded_count, buffer.element)
         return self._parts[name, part]
 
     def contender(self, peer: Peer, params: Params) -> Contender:

@@ -11,7 +11,7 @@ import numpy as np
 from cuda_peers.peer import Arrays, Benchmark, Peer, Run, Target, by_value, cuda_function
 from portbench import Params, ceil_div
 from portbench.kernels import diffusion, laplacian
-from portbench.model.job import NUMPY_TYPES
+from portbench.model.resources import NUMPY_TYPES
 
 _REALS = {"f32": "float", "f64": "double"}
 _PLAIN_SHAPES = ((128, 2), (256, 1), (32, 8), (64, 4))

@@ -1,7 +1,10 @@
-// Fills the start of a buffer with one word.
+// Fills a buffer with one word, after some leading zeros.
 
 struct Fill {
     count: u32,
+    zeros: u32,
+    // The word after the zeros may begin with one more element of 16 bits.
+    first_word_mask: u32,
     word: u32,
 }
 
@@ -20,6 +23,7 @@ fn main(
     let first = (group.y * groups.x + group.x) * WORKGROUP * PER_THREAD;
     let end = min(first + WORKGROUP * PER_THREAD, fill.count);
     for (var i = first + thread; i < end; i += WORKGROUP) {
-        words[i] = fill.word;
+        let word = select(fill.word, fill.word & fill.first_word_mask, i == fill.zeros);
+        words[i] = select(word, 0u, i < fill.zeros);
     }
 }

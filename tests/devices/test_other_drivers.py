@@ -14,7 +14,6 @@ from portbench.devices import discovery
 from portbench.devices.discovery import Machine
 from portbench.devices.drivers import dxc, lavapipe
 from portbench.devices.drivers.driver import Dxc
-from portbench.devices.wgpu import protocol
 from portbench.measure.runner import inspect_adapters
 from portbench.model.options import Options
 from portbench.plan.cases import plan_candidate
@@ -109,7 +108,7 @@ def test_a_pipeline_of_another_size_than_the_probe_is_never_wrong(runner_at, ker
         adapter = runner_at(probed).adapter
         problems = awkward_problems(kernel, adapter)[1:]
         problem, job = next(suitable_jobs(kernel, variant, adapter, problems))
-        outcome = runner_at(timed).run(problem, protocol.Trial(job, None), 60)
+        outcome = runner_at(timed).verify(problem, job, 60)
         expected = ("skipped", None) if job.min_lanes > timed else ("ok", timed)
         assert (outcome.status, outcome.subgroup_size) == expected, outcome.reason
 
@@ -141,7 +140,7 @@ def test_a_users_shader_that_got_too_few_lanes_is_skipped(runner_at, tmp_path, p
         )
         problem = problem_on(runner_at(16), kernel)
         job = plan_candidate(problem, kernel.variants[0], {}, runner_at(16).adapter).job
-        return runner_at(lanes).run(problem, protocol.Trial(job, None), 60)
+        return runner_at(lanes).verify(problem, job, 60)
 
     assert outcome(8, reach=8).reason == "needs 16 lanes; the driver compiled this shader for 8"
     assert outcome(8, reach=8).status == "skipped"

@@ -2,7 +2,6 @@
 
 import pytest
 from helpers import in_worker
-
 from portbench.devices.wgpu.warmer import ClockWarmer
 
 CLOCK = """

@@ -12,7 +12,7 @@ from helpers import check, problem_on
 import portbench as pb
 from portbench.emulator.dispatch import Driver
 from portbench.emulator.judge import Emulator
-from portbench.model.job import NUMPY_TYPES, POISON
+from portbench.model.resources import NUMPY_TYPES, POISON
 from portbench.plan.cases import plan_candidate
 
 

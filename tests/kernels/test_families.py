@@ -13,7 +13,6 @@ import portbench as pb
 from portbench import kernels
 from portbench.commands.verify import emulated_adapter
 from portbench.devices.discovery import choose_targets
-from portbench.devices.wgpu import protocol
 from portbench.emulator.judge import Emulator
 from portbench.measure.runner import Runner
 from portbench.model.adapter import WEBGPU_DEFAULT_LIMITS
@@ -65,12 +64,12 @@ def test_a_default_configuration_runs_within_webgpus_limits(at_default_limits, k
             candidates = plan_candidates(selection, problem, runner.adapter)
             if any(candidate.case.shader or candidate.job for candidate in candidates):
                 jobs = [candidate.job for candidate in candidates if candidate.job]
-                assert jobs, (sizes, candidates[0].skip_reason)
+                assert jobs, (sizes, candidates[0].failure)
                 yield problem, jobs[0]
 
     assert list(fitting(2**27))  # a GPU's sizes are only planned, as they would take minutes here
     problem, job = next(fitting(2**18))
-    outcome = runner.run(problem, protocol.Trial(job, None), 120)
+    outcome = runner.verify(problem, job, 120)
     assert outcome.status == "ok", outcome.reason
 
 

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from helpers import check, edited, problem_on, variant_of
 
-from portbench.devices.wgpu import protocol
 from portbench.kernels.transpose import SALT, kernel, transposed
 from portbench.plan.cases import plan_candidate
 from portbench.plan.problem import Problem
@@ -87,7 +86,7 @@ def test_a_pipeline_narrower_than_the_probe_is_skipped_not_wrong(runner_at):
     wide, narrow = runner_at(16), runner_at(8)
     problem = problem_on(narrow, kernel, matrices=3, block=32, repeats=1)
     job = plan_candidate(problem, SHUFFLE, {"workgroup": 64, "rows": 2}, wide.adapter).job
-    outcome = narrow.run(problem, protocol.Trial(job, 0.001), 60)
+    outcome = narrow.trial(problem, job, 60, 0.001)
     assert outcome.status == "skipped"
     assert "compiled this pipeline for 8" in outcome.reason
 

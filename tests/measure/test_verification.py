@@ -6,10 +6,9 @@ from helpers import check, problem_on
 
 import portbench as pb
 from portbench.analysis.summary import summarize
-from portbench.devices.wgpu import protocol
 from portbench.measure.benchmark import Benchmark
-from portbench.model.job import NUMPY_TYPES
 from portbench.model.options import Options
+from portbench.model.resources import NUMPY_TYPES
 from portbench.plan.cases import plan_candidates
 from portbench.plan.selection import select
 from portbench.results.recorder import Recorder
@@ -107,11 +106,11 @@ def test_outputs_updated_in_place_are_reset_between_runs(any_runner, tmp_path, s
     assert results_of(any_runner, kernel)["add"].rounds >= 6
 
 
-def test_a_shader_that_is_right_only_once_gets_no_time_and_harms_no_rival(any_runner, tmp_path):
+def test_a_shader_that_changes_its_input_is_right_each_time_and_harms_no_rival(
+    any_runner, tmp_path
+):
     kernel = declare(tmp_path, {"spoiler": COPY + "src[0]++;", "honest": COPY}, [1, 2], [1, 2])
-    results = results_of(any_runner, kernel)
-    assert (results["spoiler"].status, results["spoiler"].seconds) == ("wrong", None)
-    assert results["honest"].status == "ok"
+    assert [r.status for r in results_of(any_runner, kernel).values()] == ["ok", "ok"]
 
 
 def test_a_failed_compile_and_a_hang_are_rows_and_the_run_goes_on(runner, tmp_path):
@@ -143,5 +142,5 @@ def test_a_run_heading_past_the_safe_length_is_skipped(runner):
     problem = problem_on(runner, kernel, matrices=2**16, block=32, repeats=10**6)
     selection = select(kernel, ["register"], {"workgroup": [32]})
     (candidate,) = plan_candidates(selection, problem, runner.adapter)
-    outcome = runner.run(problem, protocol.Trial(candidate.job, 0.001, longest_run=1.5), 120)
+    outcome = runner.trial(problem, candidate.job, 120, 0.001, longest_run=1.5)
     assert outcome.status == "skipped" and "--timeout" in outcome.reason

@@ -18,18 +18,22 @@ NEEDED = (
 )
 
 _ARCHITECTURE = "arm64" if sysconfig.get_platform() == "win-arm64" else "x64"
-_SIGNS_ALONE = (1, 8, 2502)  # earlier versions need dxil.dll, or drivers refuse their shaders
+_LEAST_VERSION = (1, 8, 2502)  # that wgpu takes, with or without dxil.dll
 _VERSION_RESOURCE = re.compile(rb"\xbd\x04\xef\xfe\x00\x00\x01\x00(.{8})", re.DOTALL)
 
 
 def find(given: Path | None) -> Dxc | None:
-    library = _named(given) if given else next(filter(_is_complete, _installed()), None)
+    library = _named(given) if given else next(filter(_is_recent, _installed()), None)
     if library is None:
         return None
     try:
-        version = ".".join(map(str, _version(library)))
+        numbers = _version(library)
     except OSError as error:
         raise UsageError(f"cannot read {library}: {error.strerror}") from None
+    version = ".".join(map(str, numbers))
+    if numbers and numbers < _LEAST_VERSION:
+        least = ".".join(map(str, _LEAST_VERSION))
+        raise UsageError(f"{library} is DXC {version}, and wgpu needs {least} or later")
     return Dxc(str(library.resolve()), f"DXC {version}".strip())
 
 
@@ -55,9 +59,9 @@ def _installed() -> Iterator[Path]:
     return (folder / LIBRARY for folder in folders)
 
 
-def _is_complete(library: Path) -> bool:
+def _is_recent(library: Path) -> bool:
     try:
-        return _version(library) >= _SIGNS_ALONE or library.with_name("dxil.dll").exists()
+        return _version(library) >= _LEAST_VERSION
     except OSError:
         return False
 

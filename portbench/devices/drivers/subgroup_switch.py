@@ -49,12 +49,28 @@ def for_size(adapter: Adapter, driver: Driver, size: int) -> Switch:
     raise Skip("only Mesa's Vulkan drivers for AMD, Intel and the CPU have a switch for it")
 
 
-def shortfall(adapter: Adapter) -> str | None:
-    """Says what the probes measured, if that is not the size that was asked for."""
+def require_compilable(adapter: Adapter, invocations: int) -> None:
+    """Intel's compiler uses no more lanes than a workgroup fills, whatever `cs32` says."""
+    is_forced = "cs32" in adapter.driver_switches.get("INTEL_SIMD_DEBUG", "").split(",")
+    require(
+        not (is_forced and adapter.vendor == "Intel" and invocations <= 16),
+        f"Intel's compiler gives a workgroup of {invocations} no subgroups of 32",
+    )
+
+
+def is_honoured(adapter: Adapter, size: int) -> bool:
+    """Whether every pipeline whose workgroup has room for this size got it."""
+    probes = [probe for probe in adapter.subgroups.probes if probe.workgroup >= size]
+    return adapter.error is None and {probe.size for probe in probes} == {size}
+
+
+def shortfall(adapter: Adapter) -> str:
+    """Says what the probes measured, where that is not the size that was asked for."""
     asked = adapter.asked_subgroup_size
+    assert asked is not None
+    if adapter.error:
+        return f"it does not open with the driver's switch set ({adapter.error})"
     sizes = sorted({probe.size for probe in adapter.subgroups.probes})
-    if asked is None or sizes == [asked]:
-        return None
     got = f"measured {' and '.join(map(str, sizes))} lanes" if sizes else "found no subgroups"
     try:
         for_size(adapter, Driver(), asked)

@@ -1,1 +1,1 @@
-"""The worker side: the only code that imports wgpu, and so the only code that loads a driver."""
+"""wgpu as a device, in a process of its own. Only `worker` and `protocol` are for the parent."""

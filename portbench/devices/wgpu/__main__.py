@@ -10,6 +10,7 @@ from typing import IO
 
 import msgspec
 
+from portbench.devices import remote
 from portbench.devices.wgpu import protocol
 
 Inbox = queue.Queue[tuple[protocol.Request, bytes]]
@@ -23,7 +24,7 @@ def listen(requests: IO[bytes], inbox: Inbox) -> None:
     try:
         while True:
             request = decoder.decode(protocol.read_frame(requests))
-            is_write = isinstance(request, protocol.Write)
+            is_write = isinstance(request, remote.Write)
             inbox.put((request, protocol.read_frame(requests) if is_write else b""))
     finally:
         os._exit(0)

@@ -28,7 +28,10 @@ _VENDORS = {
     0x8086: "Intel",
     0x10005: "Mesa",
 }
-_SOFTWARE_NAME = re.compile(r"llvmpipe|softpipe|swiftshader|basic render driver", re.IGNORECASE)
+# A virtual machine's paravirtual GPU says as little of real hardware as a CPU does.
+_SOFTWARE_NAME = re.compile(
+    r"llvmpipe|softpipe|swiftshader|basic render driver|paravirtual", re.IGNORECASE
+)
 
 # Environment variables that change what a driver compiles or how it runs.
 _DRIVER_SWITCHES = ("LP_NATIVE_VECTOR_WIDTH", "LP_NUM_THREADS", "RADV_PERFTEST", "INTEL_SIMD_DEBUG")
@@ -83,9 +86,14 @@ def _translated(adapter: Adapter, wine: str) -> Adapter:
 def _describe(handle: wgpu.GPUAdapter, backend: str, ordinal: int) -> Adapter:
     info = handle.info
     software = info["adapter_type"] == "CPU" or bool(_SOFTWARE_NAME.search(info["device"]))
-    # Metal gives no vendor id, but its names start with the vendor's. Its driver is part of macOS.
-    vendor = _VENDORS.get(info["vendor_id"]) or info["vendor"] or re.split(r"\W", info["device"])[0]
-    system = f"macOS {platform.mac_ver()[0]}" if backend == "metal" else ""
+    # wgpu puts the driver's name in "vendor". On DX12 that is its version, with no description.
+    maker, driver = info["vendor"], info["description"]
+    if backend == "dx12":
+        maker, driver = "", driver or maker
+    elif backend == "metal":
+        driver = driver or f"macOS {platform.mac_ver()[0]}"
+    # Metal gives no vendor id, but its names start with the vendor's.
+    vendor = _VENDORS.get(info["vendor_id"]) or maker or re.split(r"\W", info["device"])[0]
     return Adapter(
         name=info["device"],
         vendor=vendor,
@@ -93,7 +101,7 @@ def _describe(handle: wgpu.GPUAdapter, backend: str, ordinal: int) -> Adapter:
         device_id=info["device_id"],
         backend=backend,
         ordinal=ordinal,
-        driver=info["description"] or system,
+        driver=driver,
         type="cpu" if software else _TYPES.get(info["adapter_type"], "unknown"),  # type: ignore[arg-type]
         software=software,
         limits=dict(handle.limits),

@@ -1,6 +1,7 @@
 """Every use of wgpu-py's private interface."""
 
 import re
+import time
 from types import SimpleNamespace
 from typing import Any
 
@@ -9,10 +10,10 @@ from cffi import model
 from wgpu.backends.wgpu_native import _api
 from wgpu.backends.wgpu_native._ffi import ffi, lib
 
-from portbench.errors import Skip
 from portbench.model.job import Checks
 
 _BOUNDS_CHECKS, _LOOP_BOUNDING = 1, 2
+_POLL_SECONDS = 5e-5
 _CHECK_FLAGS = {"bounds": _BOUNDS_CHECKS, "loops": _LOOP_BOUNDING, "none": 0}
 
 
@@ -51,12 +52,20 @@ def wait_until_idle(device: wgpu.GPUDevice) -> None:
     device._poll_wait()
 
 
+def poll_until_idle(device: wgpu.GPUDevice) -> None:
+    """Never blocks in the driver. The parent ends it at the case's deadline."""
+    while not _api.libf.wgpuDevicePoll(device._internal, False, ffi.NULL):
+        time.sleep(_POLL_SECONDS)
+
+
 def shader_module(device: wgpu.GPUDevice, wgsl: str, checks: Checks) -> wgpu.GPUShaderModule:
     if checks == "all":
         return device.create_shader_module(code=wgsl)
     create: Any = getattr(_api.libf, "wgpuDeviceCreateShaderModuleTrusted", None)
     if create is None:
-        raise Skip(f"wgpu {wgpu.__version__} has no call that switches runtime checks off")
+        raise NotImplementedError(
+            f"wgpu {wgpu.__version__} has no call that switches runtime checks off"
+        )
     source = _api.new_struct_p("WGPUShaderSourceWGSL *", code=_api.to_c_string_view(wgsl))
     source.chain.sType = lib.WGPUSType_ShaderSourceWGSL
     descriptor = _api.new_struct_p(

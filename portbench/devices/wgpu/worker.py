@@ -1,4 +1,4 @@
-"""The parent's handle on a worker process. A crash or a hang becomes an exception with a status."""
+"""The parent's handle on a worker process. A crash or a hang becomes a failure with a status."""
 
 import contextlib
 import itertools
@@ -7,33 +7,30 @@ import subprocess
 import sys
 import tempfile
 import threading
-import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
+from portbench import wgsl
 from portbench.devices.drivers.driver import Driver
+from portbench.devices.interface import Pipeline, failure
+from portbench.devices.remote import SETUP_TIMEOUT, Destroy, RemoteDevice, Write
 from portbench.devices.wgpu import protocol
-from portbench.model.reference import Piece
-from portbench.results.records import Status
+from portbench.errors import CaseFailure
+from portbench.model.adapter import Adapter
 
-# For starting, opening and uploading, which `--timeout` does not cover.
-SETUP_TIMEOUT = 120.0
-_UPLOAD_BYTES = 2**24
 _WINDOWS_EXCEPTIONS = 0x8000_0000  # exit codes from here on
 
 
-class Refused(Exception):
-    def __init__(self, status: Status, reason: str, unjudged: bool = False) -> None:
-        super().__init__(reason)
-        self.status, self.unjudged = status, unjudged
+class Worker(RemoteDevice):
+    """It can list a backend's adapters, and then open one of them as `adapter`."""
 
-
-class Worker:
-    def __init__(self, driver: Driver) -> None:
-        self.id = uuid.uuid4().hex[:8]
+    def __init__(self, driver: Driver, adapter: Adapter | None = None) -> None:
+        super().__init__()
+        self.adapter, self._driver = adapter, driver
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 (`close` closes it)
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "portbench.devices.wgpu", *filter(None, [driver.loader])],
@@ -49,31 +46,44 @@ class Worker:
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
 
-    @property
-    def alive(self) -> bool:
-        return self._process.returncode is None
+    def list_adapters(self, backend: str) -> list[Adapter]:
+        request = protocol.ListAdapters(backend, self._driver.dxc)
+        adapters: list[Adapter] = self.ask(request, list[Adapter])
+        return adapters
 
-    def ask(self, request: protocol.Request, kind: Any, timeout: float = SETUP_TIMEOUT) -> Any:
-        with self._deadline(timeout):
+    def open(self) -> Adapter:
+        listed = self.adapter
+        assert listed is not None
+        request = protocol.Open(listed.backend, listed.ordinal, listed.limits, self._driver.dxc)
+        opened: Adapter = self.ask(request, Adapter)
+        return opened
+
+    def compile(self, pipelines: Mapping[str, Pipeline]) -> dict[str, str]:
+        return super().compile(
+            {
+                name: msgspec.structs.replace(pipeline, wgsl=wgsl.for_wgpu(pipeline.wgsl))
+                for name, pipeline in pipelines.items()
+            }
+        )
+
+    def tell(self, message: Write | Destroy, data: memoryview | None = None) -> None:
+        with self._watched():
+            protocol.write_message(self._requests, message)
+            if data is not None:
+                protocol.write_frame(self._requests, data)
+
+    def ask(self, request: Struct, reply_type: Any) -> Any:
+        with self._watched():
             protocol.write_message(self._requests, request)
             reply = msgspec.msgpack.decode(protocol.read_frame(self._replies), type=protocol.Reply)
-        if reply.refusal:
-            if reply.refusal.status == "crashed":
+        if troubled := reply.troubled:
+            if troubled.trouble == "lost":
                 self.close()
-            raise Refused(reply.refusal.status, reply.refusal.reason, reply.refusal.unjudged)
-        return msgspec.msgpack.decode(reply.value, type=kind)
-
-    def upload(self, piece: Piece) -> None:
-        data = piece.values.view("uint8").data
-        for start in range(0, len(data), _UPLOAD_BYTES):
-            offset = piece.offset * piece.values.itemsize + start
-            with self._deadline(SETUP_TIMEOUT):
-                protocol.write_message(
-                    self._requests, protocol.Write(piece.buffer, piece.part, offset)
-                )
-                protocol.write_frame(self._requests, data[start : start + _UPLOAD_BYTES])
+            raise failure(troubled.trouble, troubled.message)
+        return msgspec.msgpack.decode(reply.value, type=reply_type)
 
     def close(self) -> None:
+        self.alive = False
         self._process.kill()
         self._process.wait()
         for stream in (self._requests, self._replies, self._stderr):
@@ -81,15 +91,17 @@ class Worker:
                 stream.close()
 
     @contextlib.contextmanager
-    def _deadline(self, seconds: float) -> Iterator[None]:
+    def _watched(self) -> Iterator[None]:
         """Killing the worker is what ends a blocked read or write, on every platform."""
+        if not self.alive:  # its last answer came just as its time ran out
+            raise self.timed_out(SETUP_TIMEOUT)
         expired = threading.Event()
 
         def expire() -> None:
             expired.set()
             self._process.kill()
 
-        timer = threading.Timer(seconds, expire)
+        timer = threading.Timer(self.seconds_left(SETUP_TIMEOUT), expire)
         timer.daemon = True
         timer.start()
         try:
@@ -98,8 +110,8 @@ class Worker:
             cause = self._cause_of_death()
             self.close()
             if expired.is_set():
-                raise Refused("timeout", f"no answer within {seconds:g} s") from None
-            raise Refused("crashed", cause) from None
+                raise self.timed_out(SETUP_TIMEOUT) from None
+            raise CaseFailure("crashed", cause) from None
         finally:
             timer.cancel()
         if expired.is_set():  # the answer came just in time, but the worker is gone

@@ -3,44 +3,35 @@
 from collections.abc import Iterator
 
 import numpy as np
-import wgpu
 
 from portbench import wgsl
-from portbench.devices.wgpu.device import Device, harness_shader
-from portbench.model.adapter import SUBGROUP_SIZES, SubgroupProbe, Subgroups
-from portbench.model.reference import Array
+from portbench.devices.interface import Batch, Span
+from portbench.errors import CaseFailure
+from portbench.measure.resources import Resources
+from portbench.measure.workspace import Workspace
+from portbench.model.adapter import SUBGROUP_SIZES, Adapter, SubgroupProbe, Subgroups
+from portbench.model.fields import Array
+from portbench.model.reference import Piece
+from portbench.model.resources import Input, Scratch
+from portbench.wgsl.types import Type
 
 _WORKGROUPS = (32, 64, 256, 1024)
 _OPERATIONS = ("shuffle", "ballot", "vote", "arithmetic")
 
-# The struct `Seen` in probe.wgsl.
-_SEEN = np.dtype(
-    [("present", "4u4"), ("ballot", "4u4")]
-    + [
-        (name, "u4")
-        for name in (
-            *("size", "subgroup", "lane", "reversed", "neighbour", "below"),
-            *("above", "first", "votes", "sum", "prefix", "largest"),
-        )
-    ]
-)
 
-
-def probe_subgroups(device: Device) -> Subgroups:
-    if "subgroup" not in device.raw.features:
+def probe_subgroups(workspace: Workspace, adapter: Adapter) -> Subgroups:
+    if "subgroup" not in adapter.features:
         return Subgroups("unsupported", "the adapter does not offer the subgroup feature")
-    limits = device.raw.limits
+    limits = adapter.limits
     largest = min(
         limits["max-compute-invocations-per-workgroup"], limits["max-compute-workgroup-size-x"]
     )
     probes, faults = [], []
     operations = dict.fromkeys(_OPERATIONS, True)
     for workgroup in (size for size in _WORKGROUPS if size <= largest):
-        values = np.random.default_rng(workgroup).integers(0, 2**24, workgroup, np.uint32)
-        try:
-            seen = _run(device, values)
-        except wgpu.GPUError as error:
-            return Subgroups("broken", f"the probe did not compile: {str(error).strip()}")
+        values = _values(workgroup)
+        if (seen := _run(workspace, values)) is None:
+            continue
         members = list(_members(seen))
         size = int(seen["size"][0])
         linear = (seen["subgroup"] * size + seen["lane"] == np.arange(workgroup)).all()
@@ -51,6 +42,8 @@ def probe_subgroups(device: Device) -> Subgroups:
         for lanes in members:
             for name, right in _check_operations(seen[lanes], values[lanes]).items():
                 operations[name] &= right
+    if not probes:
+        return Subgroups("broken", "the driver ran none of the probes")
     if failed := [name for name, right in operations.items() if not right]:
         faults.append(f"wrong results from {', '.join(failed)}")
     return Subgroups(
@@ -62,17 +55,38 @@ def probe_subgroups(device: Device) -> Subgroups:
     )
 
 
-def _run(device: Device, values: Array) -> Array:
-    source = harness_shader("probe") + wgsl.declarations({"WORKGROUP": values.size})
-    buffers = {
-        "values": device.buffer(values.nbytes),
-        "seen": device.buffer(values.size * _SEEN.itemsize),
-    }
-    device.raw.queue.write_buffer(buffers["values"], 0, values)
-    encoder = device.raw.create_command_encoder()
-    device.call(source, buffers, (1,)).encode(encoder)
-    device.finish(encoder)
-    return np.frombuffer(device.read(buffers["seen"]), _SEEN)
+def size_at(workspace: Workspace, workgroup: int) -> int | None:
+    """Some drivers choose the subgroup size by the count of a workgroup's invocations."""
+    try:
+        seen = _run(workspace, _values(workgroup))
+    except CaseFailure as failure:
+        if failure.status != "error":
+            raise
+        return None
+    return None if seen is None else int(seen["size"][0])
+
+
+def _values(workgroup: int) -> Array:
+    return np.random.default_rng(workgroup).integers(0, 2**24, workgroup, np.uint32)
+
+
+def _run(workspace: Workspace, values: Array) -> Array | None:
+    """None if the driver dropped the dispatch, as Metal does past a pipeline's thread limit."""
+    constants = wgsl.declarations({"WORKGROUP": values.size})
+    text = wgsl.read_shader(wgsl.SHADERS / "harness" / "probe.wgsl") + constants
+    record = wgsl.load(text).meaning("Seen")
+    assert isinstance(record, Type)
+    resources = Resources(
+        workspace,
+        {"values": Input("u32", values.size), "seen": Scratch(wgsl.dtype_of(record), values.size)},
+    )
+    try:
+        resources.give(Piece("values", "data", 0, values))
+        call = workspace.call("probe", [1], (), constants=constants, **resources.names)
+        (data,) = workspace.device.submit(Batch([[Span([call])]], [resources.read("seen")])).reads
+    finally:
+        resources.destroy()
+    return resources.values("seen", data) if any(data) else None
 
 
 def _members(seen: Array) -> Iterator[Array]:

@@ -13,25 +13,26 @@ _MOST_FAILURES = 3
 
 
 class ClockWarmer:
-    """`yardstick` times a short, fixed chain of arithmetic. `load` keeps the GPU busy a moment."""
+    """Goes by a yardstick: the seconds that a short, fixed chain of arithmetic takes.
 
-    def __init__(self, yardstick: Callable[[], float], load: Callable[[], object]) -> None:
-        self._yardstick, self._load = yardstick, load
+    `load` keeps the GPU busy for a moment, and then takes the yardstick.
+    """
+
+    def __init__(self, yardstick: float, load: Callable[[], float]) -> None:
+        self._best, self._load = yardstick, load
         self._failures = 0
-        self._best = yardstick()
 
-    def is_slowed(self) -> bool:
+    def is_held(self, *yardsticks: float) -> bool:
+        self._best = min(self._best, *yardsticks)
+        return max(yardsticks) <= self._best * _TOLERANCE
+
+    def restore(self) -> bool:
+        """Returns whether the clock is back at its best."""
         if self._failures >= _MOST_FAILURES:  # a hot or shared GPU has no steady clock
             return False
-        seconds = self._yardstick()
-        self._best = min(self._best, seconds)
-        return seconds > self._best * _TOLERANCE
-
-    def restore(self) -> None:
         give_up = time.monotonic() + _PATIENCE_SECONDS
-        while self.is_slowed():
+        while not self.is_held(self._load()):
             if time.monotonic() > give_up:
                 self._failures += 1
-                self._best = self._yardstick()
-                return
-            self._load()
+                return False
+        return True

@@ -1,0 +1,47 @@
+"""Compiles a pipeline with wgpu."""
+
+from typing import Any, NamedTuple
+
+import wgpu
+
+from portbench.devices.interface import Pipeline
+from portbench.devices.wgpu import native
+from portbench.model.job import Layout
+
+
+class Compiled(NamedTuple):
+    handle: wgpu.GPUComputePipeline
+    group_layouts: list[wgpu.GPUBindGroupLayout]
+    layouts: tuple[Layout, ...]
+
+
+def compile_pipeline(device: wgpu.GPUDevice, pipeline: Pipeline) -> Compiled:
+    # The automatic layout drops bindings that naga finds no use of, and the bind group then fails.
+    group_layouts = [
+        device.create_bind_group_layout(
+            entries=[_entry(layout) for layout in pipeline.layouts if layout.group == group]
+        )
+        for group in range(max((layout.group + 1 for layout in pipeline.layouts), default=0))
+    ]
+    handle = device.create_compute_pipeline(
+        layout=device.create_pipeline_layout(
+            bind_group_layouts=group_layouts, immediate_size=pipeline.immediate_bytes
+        ),
+        compute={
+            "module": native.shader_module(device, pipeline.wgsl, pipeline.checks),
+            "entry_point": pipeline.entry,
+        },
+    )
+    return Compiled(handle, group_layouts, pipeline.layouts)
+
+
+def _entry(layout: Layout) -> dict[str, Any]:
+    entry: dict[str, Any] = {"binding": layout.binding, "visibility": wgpu.ShaderStage.COMPUTE}
+    view = {"view_dimension": layout.dimension}
+    if layout.kind == "texture":
+        entry["texture"] = {"sample_type": layout.type, **view}
+    elif layout.kind == "storageTexture":
+        entry["storage_texture"] = {"access": layout.type, "format": layout.format, **view}
+    else:
+        entry[layout.kind] = {"type": layout.type}
+    return entry

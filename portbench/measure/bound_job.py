@@ -1,0 +1,98 @@
+"""A job bound to the resources of a problem, with scratch of its own."""
+
+import struct
+from collections.abc import Sequence
+from typing import Self
+
+from msgspec.structs import replace
+
+from portbench.devices.interface import Call, Command, Read, Uniform
+from portbench.errors import CaseFailure, Skip
+from portbench.measure.compile_errors import explain
+from portbench.measure.resources import Resources
+from portbench.measure.workspace import pipeline_of
+from portbench.model.job import SUBGROUP_REPORT, Copy, Indirect, Job, Pass
+from portbench.model.kernel import ceil_div, three
+from portbench.plan.passes import REPORT_BUFFER
+
+
+class BoundJob:
+    """`run` is the commands of one run."""
+
+    def __init__(self, resources: Resources, job: Job) -> None:
+        self.job, self._shared, self._workspace = job, resources, resources.workspace
+        refused = self._workspace.compile(pipeline_of(step, job.checks) for step in job.passes)
+        for step in job.passes:
+            if message := refused.get(pipeline_of(step, job.checks)):
+                raise CaseFailure("error", explain(message, step.shader))
+        resources.keep_originals(job.writes - job.scratch.keys())
+        self._reports = any(
+            binding.resource == SUBGROUP_REPORT for step in job.passes for binding in step.bindings
+        )
+        report = {SUBGROUP_REPORT: REPORT_BUFFER} if self._reports else {}
+        self.scratch = Resources(self._workspace, job.scratch | report)
+        self._names = resources.names | self.scratch.names
+        self.run: list[Command] = [self._bind(step) for step in job.steps]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.scratch.destroy()
+
+    def _bind(self, step: Pass | Copy) -> Command:
+        names = self._names
+        if isinstance(step, Copy):
+            return Copy(names[step.source], names[step.target], step.nbytes)
+        given = (binding.resource for binding in step.bindings)
+        groups = step.groups
+        return Call(
+            self._workspace.name_of(pipeline_of(step, self.job.checks)),
+            tuple(Uniform(each) if isinstance(each, bytes) else names[each] for each in given),
+            Indirect(names[groups.buffer], groups.offset)
+            if isinstance(groups, Indirect)
+            else groups,
+            step.immediates,
+        )
+
+    def reset(self) -> list[Command]:
+        """Undoes whatever this job or a rival has done."""
+        return self._shared.reset() + self.scratch.reset()
+
+    def rewind(self) -> list[Command]:
+        """Undoes a run of this job."""
+        return self._shared.reset(self.job.writes) + self.scratch.reset(self.job.writes)
+
+    def timeable(self, runs: int) -> tuple[Sequence[Command], int]:
+        """Commands and their repeats. Only passes take timestamps, so a copy at either end gets a
+        dispatch that does nothing, and has to wait for it."""
+        before, after = (self._marker(self.run[end]) for end in (0, -1))
+        return ([*before, *self.run * runs, *after], 1) if before or after else (self.run, runs)
+
+    def _marker(self, command: Command) -> list[Command]:
+        if isinstance(command, Copy):
+            return [self._workspace.call("fill", [1], [0, 0, 0, 0], words=command.target)]
+        return []
+
+    def fraction(self, divisor: int) -> list[Command]:
+        """One run with each grid cut short along its longest side."""
+        calls: list[Command] = []
+        for call in self.run:
+            if isinstance(call, Call) and not isinstance(call.groups, Indirect):
+                groups = list(call.groups)
+                groups[groups.index(max(groups))] = ceil_div(max(groups), divisor)
+                calls.append(replace(call, groups=three(groups)))
+        return calls
+
+    def reads(self) -> list[Read]:
+        return [self.scratch.read(SUBGROUP_REPORT)] if self._reports else []
+
+    def subgroup_size(self, contents: Sequence[bytes]) -> int | None:
+        """What the pipeline saw, from what `reads` gave. Skips a job that cannot be right there."""
+        size, active_lanes = struct.unpack_from("<2I", contents[0]) if contents else (0, 0)
+        if size and min(size, active_lanes) < self.job.min_lanes:
+            raise Skip(
+                f"needs {self.job.min_lanes} lanes; the driver compiled this pipeline for "
+                f"{size}, with {active_lanes} active"
+            )
+        return int(size) or None

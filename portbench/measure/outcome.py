@@ -1,0 +1,38 @@
+"""What came of verifying or timing a job once."""
+
+from msgspec import Struct
+
+from portbench.errors import CaseFailure, Status
+from portbench.model.adapter import Timer
+from portbench.results.records import Verdict
+
+
+class Outcome(Struct, kw_only=True):
+    """It has samples only if the output was right."""
+
+    status: Status = "ok"
+    reason: str | None = None
+    unjudged: bool = False
+    subgroup_size: int | None = None  # as the pipeline reported it
+    probed_size: int | None = None  # else, what a probe with the same workgroup got
+    assumes_linear_lanes: bool = False
+    timer: Timer = "wall"
+    iterations: int = 0
+    samples: tuple[float, ...] = ()  # seconds per run
+    clock_held: bool = True
+    worker: str = ""
+
+    @classmethod
+    def of(cls, failure: CaseFailure) -> "Outcome":
+        return cls(status=failure.status, reason=str(failure), unjudged=failure.unjudged)
+
+    def verdict(self, case: str) -> Verdict:
+        return Verdict(
+            case,
+            self.status,
+            self.reason,
+            subgroup_size=self.subgroup_size,
+            probed_size=self.probed_size,
+            assumes_linear_lanes=self.assumes_linear_lanes,
+            unjudged=self.unjudged,
+        )

@@ -1,0 +1,72 @@
+"""Compares an output with its bounds on the host, and says how they differ."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from portbench.model.fields import Array, FieldPath, bits_of, field_label, field_of, field_paths
+from portbench.model.resources import Memory, Texture, poison
+
+
+class Mismatch(NamedTuple):
+    differing: int
+    unwritten: int
+    first: int  # the index of an element
+    actual: Array  # one scalar each, from here on
+    low: Array
+    high: Array
+    poison: Array
+    field: FieldPath = ()
+    byte: int = 0  # where that scalar lies within its element
+
+    def describe(self, name: str, memory: Memory) -> str:
+        def show(value: Array) -> str:
+            if value.tobytes() == self.poison.tobytes():
+                return "nothing written"
+            return f"0x{value[0]:08X}" if value.dtype == np.uint32 else str(value[0])
+
+        expected = show(self.low)
+        if self.low.tobytes() != self.high.tobytes():
+            expected += f" to {show(self.high)}"
+        unwritten = f" ({self.unwritten:,} never written)" if self.unwritten else ""
+        place = f"index {self.first:,}"
+        if isinstance(memory, Texture):
+            *texel, channel = map(int, np.unravel_index(self.first, memory.shape))
+            place = f"texel ({', '.join(map(str, reversed(texel)))}), channel {'rgba'[channel]}"
+        elif self.field:
+            place += f", in `{field_label(name, self.field)}`"
+        return (
+            f"{self.differing:,} of {memory.count:,} elements of `{name}` differ{unwritten}; "
+            f"the first is at {place}: expected {expected}, got {show(self.actual)}"
+        )
+
+
+def mismatch(actual: Array, low: Array, high: Array) -> Mismatch | None:
+    """The host's twin of compare.wgsl, which also takes structs and a baseline's NaNs."""
+    unwritten = poison(actual.dtype, len(actual))
+    differs, is_blank = np.zeros(len(actual), bool), np.ones(len(actual), bool)
+    found = None
+    for path in field_paths(actual.dtype):
+        got, least, most, blank = (field_of(v, path) for v in (actual, low, high, unwritten))
+        wrong = ~_within(got, least, most, blank)
+        differs |= wrong.reshape(len(actual), -1).any(axis=1)
+        is_blank &= (bits_of(got) == bits_of(blank)).reshape(len(actual), -1).all(axis=1)
+        at = np.unravel_index(wrong.argmax(), wrong.shape)
+        if wrong[at] and (found is None or at[0] < found.first):
+            one = tuple(slice(index, index + 1) for index in at)
+            scalars = (values[one].reshape(1) for values in (got, least, most, blank))
+            its_value, its_low, its_high, its_poison = scalars
+            byte = (got[one].ctypes.data - actual.ctypes.data) % actual.itemsize
+            found = Mismatch(0, 0, int(at[0]), its_value, its_low, its_high, its_poison, path, byte)
+    if found is None:
+        return None
+    return found._replace(differing=int(differs.sum()), unwritten=int((differs & is_blank).sum()))
+
+
+def _within(actual: Array, low: Array, high: Array, blank: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        right: Array = ((low <= actual) & (actual <= high)) | (bits_of(actual) == bits_of(low))
+    if actual.dtype.kind == "f":  # drivers differ in which NaN they make
+        are_written = (bits_of(actual) != bits_of(blank)) & (bits_of(low) != bits_of(blank))
+        right |= np.isnan(actual) & np.isnan(low) & are_written
+    return right

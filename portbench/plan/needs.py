@@ -1,0 +1,107 @@
+"""What a job needs of an adapter: limits, features and lanes."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from portbench.devices.drivers import subgroup_switch
+from portbench.errors import Skip, require
+from portbench.model.adapter import WEBGPU_DEFAULT_BINDINGS, WEBGPU_DEFAULT_LIMITS, Adapter
+from portbench.model.job import Indirect, Job, Pass
+from portbench.model.kernel import Dispatch, Launch, three
+
+DEFAULT_LIMITS = WEBGPU_DEFAULT_LIMITS | WEBGPU_DEFAULT_BINDINGS
+
+# The front end's names for features, where wgpu's differ.
+WGPU_FEATURES = {
+    "f16": "shader-f16",
+    "f64": "shader-f64",
+    "int64": "shader-int64",
+    "float32_atomic": "shader-float32-atomic",
+    "int64_atomic": "shader-int64-atomic",
+    "texture_atomic": "texture-atomic",
+    "subgroups": "subgroup",
+    "subgroup_id": "subgroup",
+    "subgroup_barrier": "subgroup-barrier",
+    "subgroup_matrix": "subgroup-matrix",
+    "binding_array": "binding-array",
+    "ray_query": "ray-query",
+}
+_NEVER_ASKED_FOR = {
+    "shader-int64-atomic",
+    "texture-atomic",
+    "subgroup-matrix",
+    "binding-array",
+    "ray-query",
+}
+_BINDING_LIMITS = {
+    "buffer": "max-storage-buffers-per-shader-stage",
+    "uniform": "max-uniform-buffers-per-shader-stage",
+    "texture": "max-sampled-textures-per-shader-stage",
+    "storageTexture": "max-storage-textures-per-shader-stage",
+    "sampler": "max-samplers-per-shader-stage",
+}
+
+
+def pass_needs(step: Pass) -> dict[str, int]:
+    """By the name of each limit."""
+    layouts = [binding.layout for binding in step.bindings]
+    kinds = Counter("uniform" if each.type == "uniform" else each.kind for each in layouts)
+    grid = () if isinstance(step.groups, Indirect) else step.groups
+    return (
+        _dispatch_needs(step.workgroup, step.workgroup_bytes, grid)
+        | {_BINDING_LIMITS[kind]: count for kind, count in kinds.items()}
+        | {"max-bind-groups": max((each.group + 1 for each in layouts), default=0)}
+    )
+
+
+def job_needs(job: Job) -> dict[str, int]:
+    most: dict[str, int] = {}
+    for step in job.passes:
+        most |= {name: max(need, most.get(name, 0)) for name, need in pass_needs(step).items()}
+    return most
+
+
+def stated_needs(launch: Launch) -> dict[str, int]:
+    """What is known before the shader is made."""
+    grids = (step.groups for step in launch.step_list if isinstance(step, Dispatch))
+    counts = [count for grid in grids if not isinstance(grid, Indirect) for count in three(grid)]
+    return _dispatch_needs(three(launch.workgroup or 1), launch.workgroup_bytes, counts)
+
+
+def _dispatch_needs(
+    workgroup: tuple[int, int, int], workgroup_bytes: int, grid: Iterable[int]
+) -> dict[str, int]:
+    return {
+        "max-compute-invocations-per-workgroup": math.prod(workgroup),
+        "max-compute-workgroup-size-x": workgroup[0],
+        "max-compute-workgroup-size-y": workgroup[1],
+        "max-compute-workgroup-size-z": workgroup[2],
+        "max-compute-workgroup-storage-size": workgroup_bytes,
+        "max-compute-workgroups-per-dimension": max(grid, default=0),
+    }
+
+
+def needs_past(needs: Mapping[str, int], limits: Mapping[str, int]) -> dict[str, int]:
+    return {name: need for name, need in needs.items() if need > limits.get(name, need)}
+
+
+def require_support(job: Job, adapter: Adapter) -> None:
+    """wgpu itself checks neither workgroup memory nor an overridden workgroup size."""
+    for name, need in needs_past(job_needs(job), adapter.limits).items():
+        raise Skip(f"needs a {name} of {need:,}; the adapter has {adapter.limits[name]:,}")
+    for feature in sorted(job.features & _NEVER_ASKED_FOR):
+        raise Skip(f"needs {feature}, which portbench does not run")
+    require(adapter.f64 or "shader-f64" not in job.features, "the adapter has no f64")
+    require(adapter.f16 or "shader-f16" not in job.features, "the adapter has no f16")
+    if job.min_lanes:
+        subgroups = adapter.subgroups
+        require(subgroups.status == "ok", f"subgroups are {subgroups.status}: {subgroups.reason}")
+        require(
+            job.min_lanes <= subgroups.largest_size,
+            f"needs {job.min_lanes} lanes; this adapter's subgroups have {subgroups.largest_size}",
+        )
+    for feature in sorted(job.features - {"shader-f64", "shader-f16", "subgroup"}):
+        require(feature in adapter.features, f"the adapter lacks the feature {feature}")
+    for step in job.passes:
+        subgroup_switch.require_compilable(adapter, math.prod(step.workgroup))
