@@ -4,7 +4,6 @@ import dataclasses
 import random
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 from families import VARIANTS, runnable
 from helpers import check, problem_on
@@ -18,7 +17,8 @@ from portbench.measure.runner import Runner
 from portbench.model.adapter import WEBGPU_DEFAULT_LIMITS
 from portbench.model.options import Options
 from portbench.plan.cases import plan_candidate, plan_candidates
-from portbench.plan.jobs import plan_launch, with_needs
+from portbench.plan.jobs import plan_launch
+from portbench.plan.needs import job_needs, stated_needs
 from portbench.plan.selection import select
 
 
@@ -139,9 +139,11 @@ def test_random_configurations_are_right_when_emulated_and_declare_their_needs(k
         )
         job = plan_candidate(problem, variant, tuning, on.adapter).job
         outcome = Emulator(problem.buffers, problem.pieces()).judge(job, size, permuted=True)
-        assert outcome.status == "ok", (size, problem.sizes, tuning, outcome.reason)
-        if job.wgsl:
-            declared = plan_launch(problem, variant, tuning)
-            read = with_needs(declared, job)
-            assert np.prod(declared.workgroup) == np.prod(read.workgroup)
-            assert declared.workgroup_bytes == read.workgroup_bytes
+        assert not outcome, (size, problem.sizes, tuning, outcome)
+        if job.passes:
+            stated, read = stated_needs(plan_launch(problem, variant, tuning)), job_needs(job)
+            invocations = "max-compute-invocations-per-workgroup"
+            assert stated[invocations] == read[invocations]
+            # WebGPU rounds each variable up to 16 bytes.
+            memory = "max-compute-workgroup-storage-size"
+            assert 0 <= read[memory] - stated[memory] < 32

@@ -42,9 +42,9 @@ def test_any_entry_point_can_report_its_subgroup_size(parameters, size):
         @compute @workgroup_size(1) fn main /* () {{ */ ({parameters}) {{
             out = 1;
         }} // no line feed ends this"""
-    edited, binding = wgsl.with_size_report(text, ["main"], "report")
+    edited, binding = wgsl.with_record(text, "main", "report", 3, subgroup_size=True)
     module = wgsl.load(edited)
-    assert f"report = vec2({size})" in edited
+    assert f"report[3] = {size};" in edited
     assert binding == 5
     assert module.entry("main").writes == {"out", "report"}
     assert module.entry("other").writes == set()
