@@ -9,6 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from portbench.api import (
         assert_portable,
+        inspect_kernel,
         load_results,
         run_kernel,
         to_dataframe,
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     )
     from portbench.model.tolerance import Tolerance
     from portbench.model.values import Work
+    from portbench.results.compiled import Inspection
     from portbench.results.row import Result
 
 _MODULES = (
@@ -61,6 +63,7 @@ __all__ = [
     "Indirect",
     "Input",
     "InputTexture",
+    "Inspection",
     "Kernel",
     "Launch",
     "Output",
@@ -82,6 +85,7 @@ __all__ = [
     "assert_portable",
     "ceil_div",
     "fold",
+    "inspect_kernel",
     "load_results",
     "require",
     "run_kernel",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 import msgspec
 
 from portbench.model.kernel import Kernel
+from portbench.results.compiled import Inspection
 from portbench.results.records import FAILURES
 from portbench.results.row import Result
 
@@ -111,6 +112,23 @@ def assert_portable(
         raise AssertionError(f"not shown to be portable\n\n{render(results)}")
 
 
+def inspect_kernel(
+    kernel: Kernel | PathLike,
+    *,
+    gpus: str | Sequence[str] = (),
+    asm: bool = False,
+    **settings: Unpack[Settings],
+) -> list[Inspection]:
+    """Compiles a kernel for GPUs that need not be there. The rows have no time."""
+    from portbench.commands.inspect import inspect_selection
+
+    for name in settings.keys() & {"resume", "subgroup_size"}:
+        raise TypeError(f"unexpected keyword argument {name!r}")
+    out = Path(settings.pop("out")) if "out" in settings else None
+    selection, options, _ = _prepare(kernel, settings)
+    return list(inspect_selection(selection, options, _listed(gpus), out, asm))
+
+
 def load_results(*paths: PathLike) -> list[Result]:
     from portbench.analysis.summary import summarize
     from portbench.results import result_file
@@ -118,7 +136,7 @@ def load_results(*paths: PathLike) -> list[Result]:
     return summarize(result_file.read(map(Path, paths)).measurements.values())
 
 
-def to_dataframe(results: Iterable[Result]) -> "pandas.DataFrame":
+def to_dataframe(results: Iterable[Result | Inspection]) -> "pandas.DataFrame":
     """One row per result. Parameters become columns such as `params.workgroup`."""
     import pandas
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from portbench.devices.drivers import mesa
+
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
@@ -35,3 +37,8 @@ def chromium(*arguments):
         browser = playwright.chromium.launch(executable_path=path, args=[*_QUIET, *arguments])
         with contextlib.closing(browser):
             yield browser
+
+
+def shim(gpu):
+    """A real driver of Mesa's on a do-nothing device."""
+    return mesa.find(mesa.GPUS[gpu]) or missing(f"{gpu}, from `portbench install-compilers --mali`")

@@ -12,6 +12,7 @@ import typer
 
 from portbench.errors import EXIT_INTERRUPTED, UnavailableError, UsageError
 from portbench.model.paths import typed
+from portbench.results.compiled import Inspection
 from portbench.results.records import FAILURES
 from portbench.results.row import Result
 
@@ -101,7 +102,9 @@ def _progress_bar() -> Iterator[Callable[[str, float], None]]:
             bar.stop()
 
 
-def finish(results: Sequence[Result], watch: Watch, in_json: bool, text: Callable[[], str]) -> None:
+def finish(
+    results: Sequence[Result | Inspection], watch: Watch, in_json: bool, text: Callable[[], str]
+) -> None:
     """Prints the results, and exits with the code that they call for."""
     if in_json:
         print_json(results)

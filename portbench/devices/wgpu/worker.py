@@ -32,8 +32,9 @@ class Worker(RemoteDevice):
         super().__init__()
         self.adapter, self._driver = adapter, driver
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 (`close` closes it)
+        python = [*driver.launcher, sys.executable, "-P"]
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "portbench.devices.wgpu", *filter(None, [driver.loader])],
+            [*python, "-m", "portbench.devices.wgpu", *filter(None, [driver.loader])],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._stderr,

@@ -1,0 +1,80 @@
+"""The commands that compile for GPUs that need not be there."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from portbench.cli import flags, output, shared
+
+if TYPE_CHECKING:
+    from portbench.plan.selection import Selection
+
+app = typer.Typer()
+
+Gpus = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--gpu",
+        metavar="NAME",
+        help="gcn, rdna2, rdna3, rdna4 (or rdna3-wave32), adreno-660, adreno-750, adreno-830, m1, "
+        "mali-g610, ampere, a maker, or all. Repeatable or comma-separated. Default: all.",
+    ),
+]
+RealAdapters = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--adapter", metavar="A", help="Asks the Vulkan driver of one of this machine's GPUs."
+    ),
+]
+
+
+@app.command()
+@shared.expanding(selection=shared.selection)
+def inspect(
+    selection: "Selection",
+    gpus: Gpus = None,
+    adapters: RealAdapters = None,
+    checks: flags.Checks = None,
+    with_assembly: Annotated[bool, typer.Option("--asm", help="Prints the machine code.")] = False,
+    with_statistics: Annotated[
+        bool, typer.Option("--statistics", help="Prints every figure that each driver reports.")
+    ] = False,
+    timeout: flags.Timeout = None,
+    out: flags.Out = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Shows what each GPU's compiler makes of a shader, without the GPU."""
+    from portbench.cli.tables.inspection import render
+    from portbench.commands.inspect import inspect_selection
+    from portbench.model.options import Options
+
+    options = Options(adapters=adapters or (), timeout=timeout).with_checks(checks or ())
+    rows = []
+    with output.watching() as watch:
+        for row in inspect_selection(
+            selection, options, gpus or (), out, with_assembly, watch.progress
+        ):
+            rows.append(row)
+    output.finish(rows, watch, as_json, lambda: render(rows, with_assembly, with_statistics))
+
+
+@app.command("install-compilers")
+def install_compilers(
+    mali: Annotated[
+        bool, typer.Option("--mali", help="Also Mali's, which is built for arm64 and needs qemu.")
+    ] = False,
+    mirror: Annotated[
+        str | None,
+        typer.Option("--mirror", metavar="URL", help="A Debian mirror. Default: apt's own."),
+    ] = None,
+    keyring: Annotated[
+        Path | None,
+        typer.Option("--keyring", metavar="FILE", help="Debian's keys. Default: the system's."),
+    ] = None,
+) -> None:
+    """Unpacks Mesa's compilers into the cache for `inspect`, without root."""
+    from portbench.devices.drivers import mesa
+
+    for line in mesa.install(mali, mirror, keyring):
+        print(line, flush=True)

@@ -1,0 +1,170 @@
+"""The parent's handle on one GPU's compiler. A crash or a hang becomes a failure with a status."""
+
+import contextlib
+import os
+import re
+import select
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from portbench.devices.compilers import figures
+from portbench.devices.compilers.targets import CompileTarget
+from portbench.devices.compilers.translator import Translated
+from portbench.devices.remote import SETUP_TIMEOUT
+from portbench.errors import CaseFailure
+
+T = TypeVar("T")
+
+_WORKER = Path(__file__).with_name("vulkan_worker.py")
+
+
+class Description(Struct, frozen=True):
+    name: str
+    driver: str
+    version: str
+    limits: dict[str, int]
+    lacking: list[str]  # features, by wgpu's names
+
+    @property
+    def compiler(self) -> str:
+        """With its version, less the distribution's suffix."""
+        version = re.sub(r"^(Mesa [\d.]+)-\d\S*", r"\1", self.version)
+        return f"{figures.vocabulary(self.driver).compiler}, {version}"
+
+
+class _Report(Struct, frozen=True):
+    subgroup_size: int
+    statistics: dict[str, int | float]
+    code: dict[str, str]
+
+
+class _Trouble(Struct, frozen=True):
+    error: str | None = None
+
+
+class Output(Struct, frozen=True):
+    """What the driver says of one pipeline."""
+
+    subgroup_size: int | None
+    registers: int | None
+    spills: int | None
+    instructions: int | None
+    uses_scratch: bool | None
+    occupancy: float | None
+    statistics: dict[str, int | float]
+    assembly: str | None
+
+
+class Compiler:
+    """Starts its worker again after one that died. Any call may raise CaseFailure."""
+
+    def __init__(self, target: CompileTarget, with_assembly: bool = False) -> None:
+        self._target, self._with_assembly = target, with_assembly
+        self._process: subprocess.Popen[bytes] | None = None
+        self._printed: IO[bytes] = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (see `close`)
+        self._is_killed = False
+        self._most_resident: dict[int, int | None] = {}
+
+    def open(self) -> Description:
+        if self._is_killed:
+            raise CaseFailure("crashed", "the compiler was stopped")
+        target, driver = self._target, self._target.driver
+        printing = figures.PRINTING_ASSEMBLY if self._with_assembly else {}
+        self._process = subprocess.Popen(
+            [*driver.launcher, target.python, "-I", "-S", "-B", str(_WORKER)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._printed,
+            env={**os.environ, **driver.environment, **printing},
+            start_new_session=True,  # a terminal's Ctrl-C is for the parent to act on
+        )
+        request = {
+            "loader": str(driver.loader or "libvulkan.so.1"),
+            "name": target.name if target.on_adapter else None,
+        }
+        description = self._ask(request, Description, SETUP_TIMEOUT)
+        self._words = figures.vocabulary(description.driver)
+        return description
+
+    def compile(self, pipeline: Translated, trivial: Translated, timeout: float) -> Output:
+        """Occupancy is relative to the trivial pipeline's, which spares a table of GPUs."""
+        report = self._compile(pipeline, self._target.subgroup_size, timeout)
+        words, statistics, lanes = self._words, report.statistics, report.subgroup_size
+        assembly = None
+        if self._with_assembly:
+            assembly = figures.assembly(words, report.code, self._last_printed())
+        scratch = figures.figure(statistics, words.scratch)
+        resident = figures.figure(statistics, words.resident)
+        if resident is not None and lanes not in self._most_resident:
+            yardstick = self._compile(trivial, lanes, SETUP_TIMEOUT).statistics
+            self._most_resident[lanes] = figures.figure(yardstick, words.resident)
+        most = self._most_resident.get(lanes)
+        return Output(
+            subgroup_size=lanes or None,
+            registers=figures.figure(statistics, words.registers),
+            spills=figures.figure(statistics, words.spills),
+            instructions=figures.figure(statistics, words.instructions),
+            uses_scratch=None if scratch is None else scratch > 0,
+            occupancy=round(resident / most, 3) if resident is not None and most else None,
+            statistics={k: v for k, v in statistics.items() if "hash" not in k.lower()},
+            assembly=assembly,
+        )
+
+    def _compile(self, pipeline: Translated, subgroup_size: int | None, timeout: float) -> _Report:
+        if self._process is None:
+            self.open()
+        request = msgspec.structs.asdict(pipeline) | {
+            "spirv": pipeline.spirv.hex(),
+            "subgroup_size": subgroup_size,
+            "with_code": self._with_assembly,
+        }
+        return self._ask(request, _Report, timeout)
+
+    def _ask(self, request: dict[str, Any], reply_type: type[T], timeout: float) -> T:
+        process = self._process
+        assert process and process.stdin and process.stdout
+        self._printed.truncate(0)
+        with contextlib.suppress(BrokenPipeError):  # then there is no reply either
+            process.stdin.write(msgspec.json.encode(request) + b"\n")
+            process.stdin.flush()
+        if not select.select([process.stdout], [], [], timeout)[0]:
+            self._stop()
+            raise CaseFailure("timeout", f"the compiler gave no answer within {timeout:g} s")
+        if not (reply := process.stdout.readline()).endswith(b"\n"):
+            self._stop()
+            raise CaseFailure("crashed", f"the compiler crashed{self._last_words()}")
+        try:
+            if error := msgspec.json.decode(reply, type=_Trouble).error:
+                raise CaseFailure("error", error + self._last_words())
+            return msgspec.json.decode(reply, type=reply_type)
+        except msgspec.DecodeError as unreadable:
+            raise CaseFailure("error", f"cannot read the driver's figures: {unreadable}") from None
+
+    def _last_printed(self) -> str:
+        self._printed.seek(0)
+        return self._printed.read().decode(errors="replace")
+
+    def _last_words(self) -> str:
+        lines = self._last_printed().strip().splitlines()
+        return f": {lines[-1].strip()[:300]}" if lines else ""
+
+    def kill(self) -> None:
+        """Ends a call that another thread is waiting in, and any later one."""
+        self._is_killed = True
+        if process := self._process:
+            process.kill()
+
+    def _stop(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            with contextlib.suppress(OSError), process:  # unsent bytes have nowhere to go
+                process.kill()
+
+    def close(self) -> None:
+        self._stop()
+        self._printed.close()
