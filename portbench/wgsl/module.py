@@ -216,15 +216,16 @@ def _struct(checker: Statements, node: syntax.Struct) -> Struct:
     members = []
     for each in node.members:
         type_ = checker.type(each.type)
-        align = _number(checker, each.attributes, "align") or type_.align
-        size = _number(checker, each.attributes, "size") or type_.size
+        stated = [_number(checker, each.attributes, name) for name in ("align", "size")]
+        member = Member(each.name, type_, 0, builtin_of(each), stated[0], stated[1])
+        align, size = member.align, member.size
         if align < 0 or align.bit_count() != 1:
             raise Invalid(f"@align has to be a power of two, not {align}", each.at)
         if size < type_.size:
             raise Invalid(f"@size has to be at least the {type_.size} bytes of {type_}", each.at)
         if runtime_tail(type_) and (each is not node.members[-1] or isinstance(type_, Struct)):
             raise Invalid("only a buffer's last member can be a runtime-sized array", each.at)
-        members.append((Member(each.name, type_, 0, builtin_of(each)), align, size))
+        members.append(member)
     return lay_out(node.name, members)
 
 

@@ -157,6 +157,16 @@ class Member:
     type: Type
     offset: int
     builtin: str | None = None  # the name in its @builtin
+    stated_align: int | None = None
+    stated_size: int | None = None
+
+    @property
+    def align(self) -> int:
+        return self.stated_align or self.type.align
+
+    @property
+    def size(self) -> int:
+        return self.stated_size or self.type.size
 
 
 @dataclass(frozen=True)
@@ -263,16 +273,14 @@ def runtime_tail(type_: Type) -> tuple[int, Array] | None:
 
 def struct_of(name: str, members: dict[str, Type]) -> Struct:
     """A struct whose members have no @align or @size."""
-    return lay_out(
-        name, [(Member(key, each, 0), each.align, each.size) for key, each in members.items()]
-    )
+    return lay_out(name, [Member(key, each, 0) for key, each in members.items()])
 
 
-def lay_out(name: str, members: list[tuple[Member, int, int]]) -> Struct:
-    """Gives each member its offset, from the alignment and the size that come with it."""
+def lay_out(name: str, members: list[Member]) -> Struct:
+    """Gives each member its offset."""
     placed, end = [], 0
-    for member, align, size in members:
-        placed.append(replace(member, offset=round_up(end, align)))
-        end = placed[-1].offset + size
-    align = max(align for _, align, _ in members)
+    for member in members:
+        placed.append(replace(member, offset=round_up(end, member.align)))
+        end = placed[-1].offset + member.size
+    align = max(member.align for member in members)
     return Struct(name, tuple(placed), round_up(end, align), align)
