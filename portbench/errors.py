@@ -35,6 +35,14 @@ class CaseFailure(PortbenchError):
         self.status = status
 
 
+class UnreadableShader(CaseFailure):
+    """`reason` shows the line too."""
+
+    def __init__(self, reason: str, place: tuple[str, int], cause: str) -> None:
+        super().__init__("error", reason)
+        self.place, self.cause = place, cause
+
+
 class Skip(CaseFailure):
     """One configuration cannot work here."""
 

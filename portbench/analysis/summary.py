@@ -88,6 +88,8 @@ def result_of(measurement: Measurement) -> Result:
         emulated=adapter.backend == EMULATOR,
         assumes_linear_lanes=bool(measurement.verdict and measurement.verdict.assumes_linear_lanes),
         unjudged=bool(measurement.verdict and measurement.verdict.unjudged),
+        findings=list(measurement.verdict.findings) if measurement.verdict else [],
+        emulated_lanes=adapter.subgroups.size if adapter.backend == EMULATOR else None,
         unit=rate_unit(case.work),
         shader=case.shader,
         exceeds_default_limits=case.exceeds_default_limits,

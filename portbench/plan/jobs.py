@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 
 from portbench import wgsl
-from portbench.errors import CaseFailure, Skip, UsageError, require, unknown
+from portbench.errors import Skip, UnreadableShader, UsageError, require, unknown
 from portbench.model.declaration import users_code
 from portbench.model.job import Checks, Copy, Indirect, Job, Pass, Shader
 from portbench.model.kernel import Dispatch, Launch, Variant, shader_sources
@@ -93,7 +93,8 @@ def reading(shader: Shader) -> Iterator[None]:
         if isinstance(error, wgsl.UnsupportedShader):
             raise Skip(cause) from None
         line = "".join(shader.wgsl.split("\n")[error.line - 1 : error.line]).strip()
-        raise CaseFailure("error", f"{cause}\n    {line[:200]}".strip()) from None
+        reason = f"{cause}\n    {line[:200]}".strip()
+        raise UnreadableShader(reason, shader.locate(error.line), error.cause) from None
 
 
 def shader_hash(job: Job) -> str | None:

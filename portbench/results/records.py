@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from portbench.errors import Status
 from portbench.model.adapter import Adapter, Timer, digest
+from portbench.model.findings import Finding
 from portbench.model.job import Checks
 from portbench.model.values import FrozenParams, Integer, Value, Work, frozen
 from portbench.results.compiled import Compiled
@@ -185,6 +186,7 @@ class Verdict(Struct, frozen=True, tag="verdict"):
     assumes_linear_lanes: bool = False  # wrong only once the emulator permutes the lanes
     unjudged: bool = False  # skipped for want of time or memory, or at a limit of the emulator
     probed_size: int | None = None
+    findings: tuple[Finding, ...] = ()  # of `verify`
 
 
 Record = Header | AdapterRecord | Case | Round | Verdict | Compiled

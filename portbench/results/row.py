@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from portbench.errors import Status
 from portbench.model.adapter import WGPU, Timer
+from portbench.model.findings import Finding
 from portbench.model.job import Checks
 from portbench.model.values import Value
 from portbench.results.records import Purpose, Reference
@@ -40,8 +41,10 @@ class Result(Struct, kw_only=True):
     subgroup_size: int | None = None
     subgroup_size_source: str | None = None  # "pipeline", "probe" or "emulator"
     emulated: bool = False
+    emulated_lanes: int | None = None  # even for a shader that uses no subgroups
     assumes_linear_lanes: bool = False  # wrong only if lanes do not follow the invocation index
     unjudged: bool = False  # skipped for want of time or memory, or at a limit of the emulator
+    findings: list[Finding] = []  # of `verify`
     seconds: float | None = None
     interval: Interval | None = None
     rate: float | None = None

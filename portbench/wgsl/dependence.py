@@ -1,0 +1,153 @@
+"""Which inputs a value may depend on. It errs towards "may": it heeds no order and no caller."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from portbench.wgsl import tree
+from portbench.wgsl.types import Pointer, Struct
+
+Guards = tuple[tree.Node, ...]  # the conditions and loops that decide whether something runs
+
+
+class Use(NamedTuple):
+    expression: tree.Expression
+    guards: Guards
+
+
+def root_of(node: tree.Expression) -> tree.Node | None:
+    """The variable that a reference or a pointer is into, or the named pointer it goes through."""
+    match node:
+        case tree.VariableUse():
+            return node.variable
+        case tree.ValueUse():
+            return node.declaration
+        case tree.Index() | tree.Field():
+            return root_of(node.base)
+        case tree.AddressOf():
+            return root_of(node.reference)
+        case tree.Dereference():
+            return root_of(node.pointer)
+    return None
+
+
+class Dependence:
+    def __init__(self, entry: tree.Function) -> None:
+        self.uses: list[Use] = []  # every expression, with its parts
+        self.stores: list[Use] = []  # every target of an assignment or an atomic
+        self._needs: defaultdict[tree.Node, set[tree.Node]] = defaultdict(set)
+        self._declared_under: dict[tree.Node, Guards] = {}
+        # A function stands for whether it is called, and one of these for what it returns.
+        self._results = {each: tree.Node(0, 0) for each in tree.functions_from(entry)}
+        for function in self._results:
+            self._function = function
+            self._block(function.body, (function,))
+
+    def sources(self, nodes: Iterable[tree.Node]) -> set[str]:
+        """The names of the resources and built-in values behind these expressions or guards."""
+        seen: set[tree.Node] = set()
+        waiting = list(nodes)
+        while waiting:
+            if (node := waiting.pop()) not in seen:
+                seen.add(node)
+                is_expression = isinstance(node, tree.Expression)
+                waiting += self._named_in(node) if is_expression else self._needs[node]
+        return {name for node in seen for name in _inputs(node)}
+
+    def _named_in(self, expression: tree.Node) -> Iterator[tree.Node]:
+        for node in tree.walk(expression):
+            if isinstance(node, tree.VariableUse):
+                yield node.variable
+            elif isinstance(node, tree.ValueUse):
+                yield node.declaration
+            elif isinstance(node, tree.Call):
+                yield self._results[node.function]
+
+    def _block(self, body: Iterable[tree.Statement], guards: Guards) -> None:
+        for statement in body:
+            self._statement(statement, guards)
+            guards += tuple(_exits(statement))
+
+    def _statement(self, node: tree.Statement, guards: Guards) -> None:
+        match node:
+            case tree.Let():
+                self._bind(node, node.value, guards)
+            case tree.Declare(variable=variable):
+                self._declared_under[variable] = guards
+                self._bind(variable, variable.initialiser, guards)
+            case tree.Assign() | tree.Update():
+                self._evaluate(guards, node.target, node.value)
+                self._store(node.target, [node.value], guards)
+            case tree.Evaluate():
+                self._evaluate(guards, node.expression)
+            case tree.Return(value=tree.Expression() as value):
+                self._evaluate(guards, value)
+                self._needs[self._results[self._function]] |= {value, *guards[1:]}
+            case tree.Block():
+                self._block(node.body, guards)
+            case tree.If():
+                self._evaluate(guards, node.condition)
+                self._block(node.then, (*guards, node.condition))
+                self._block(node.otherwise, (*guards, node.condition))
+            case tree.Switch():
+                self._evaluate(guards, node.selector)
+                for case in node.cases:
+                    self._block(case.body, (*guards, node.selector))
+            case tree.Loop():
+                self._evaluate(guards, node.condition, node.break_if)
+                self._needs[node].update(filter(None, [node.condition, node.break_if]))
+                self._needs[node].update(x for each in node.body for x in _exits(each))
+                self._block(node.body + node.continuing, (*guards, node))
+
+    def _bind(self, name: tree.Node, value: tree.Expression | None, guards: Guards) -> None:
+        self._evaluate(guards, value)
+        if value:
+            self._alias(name, value)
+
+    def _alias(self, name: tree.Node, value: tree.Expression) -> None:
+        self._needs[name].add(value)
+        if isinstance(value.type, Pointer) and (root := root_of(value)):
+            self._needs[root].add(name)  # what is stored through the pointer
+
+    def _store(self, target: tree.Expression, values: Iterable[tree.Node], guards: Guards) -> None:
+        self.stores.append(Use(target, guards))
+        if root := root_of(target):
+            since_declared = set(guards) - set(self._declared_under.get(root, ()))
+            self._needs[root] |= {target, *values, *since_declared}
+
+    def _evaluate(self, guards: Guards, *expressions: tree.Expression | None) -> None:
+        for node in (part for each in filter(None, expressions) for part in tree.walk(each)):
+            assert isinstance(node, tree.Expression)
+            self.uses.append(Use(node, guards))
+            if isinstance(node, tree.Call):
+                self._needs[node.function].update(guards)
+                for parameter, value in zip(node.function.parameters, node.arguments, strict=True):
+                    self._alias(parameter, value)
+            elif isinstance(node, tree.BuiltinCall) and node.name.startswith("atomic"):
+                target, *operands = node.arguments
+                if operands:
+                    self._store(target, operands, guards)
+
+
+def _inputs(node: tree.Node) -> list[str]:
+    if isinstance(node, tree.Variable) and node.space not in ("function", "private", "workgroup"):
+        return [node.name]
+    if isinstance(node, tree.Parameter):
+        members = node.type.members if isinstance(node.type, Struct) else ()
+        return list(filter(None, [node.builtin, *(member.builtin for member in members)]))
+    return []
+
+
+def _exits(node: tree.Node) -> Iterator[tree.Expression]:
+    """The conditions within a statement under which what follows it is left out."""
+    leaves = (tree.Return,) if _is_loop(node) else (tree.Return, tree.Break, tree.Continue)
+    for part in tree.walk(node):
+        if isinstance(part, tree.If) and any(
+            isinstance(each, leaves) for each in (*part.then, *part.otherwise)
+        ):
+            yield part.condition
+
+
+def _is_loop(node: tree.Node) -> bool:
+    last = node.body[-1] if isinstance(node, tree.Block) and node.body else node
+    return isinstance(last, tree.Loop)
