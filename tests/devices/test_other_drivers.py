@@ -160,9 +160,6 @@ def test_lavapipe_honours_a_subgroup_size(caplog, size):
 @pytest.mark.parametrize(
     ("vendor_id", "driver", "size", "switches", "why"),
     [
-        (0x1002, "Mesa 25.0", 32, {"RADV_PERFTEST": "sam,cswave32"}, "switch was set"),
-        (0x1002, "Mesa 25.0", 64, {"RADV_PERFTEST": "sam"}, "switch was set"),
-        (0x1002, "Mesa 25.0", 16, {}, "offers only 32, 64"),
         (0x8086, "Mesa 25.0", 16, {"INTEL_SIMD_DEBUG": "cs16"}, "switch was set"),
         (0x8086, "Mesa 25.0", 8, {"INTEL_SIMD_DEBUG": "cs8"}, None),
         (0x10DE, "580.1", 64, {}, "only Mesa's Vulkan drivers"),

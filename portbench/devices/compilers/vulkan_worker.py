@@ -34,12 +34,12 @@ _FEATURE_SETS = {
     "robustness": (1000286000, "VK_EXT_robustness2", 3),
     "float atomics": (1000260000, "VK_EXT_shader_atomic_float", 12),
 }
-# Where those structures hold the features that a shader can need, by wgpu's names.
+# Where those structures hold what wgpu asks of a device before it offers each of its features.
 _FEATURES = {
-    "shader-f16": ("1.2", 7),
-    "shader-f64": ("1.0", 39),
-    "shader-int64": ("1.0", 40),
-    "shader-float32-atomic": ("float atomics", 1),
+    "shader-f16": [("1.2", 7), ("1.1", 0), ("1.1", 1)],  # in arithmetic, storage and uniforms
+    "shader-f64": [("1.0", 39)],
+    "shader-int64": [("1.0", 40)],
+    "shader-float32-atomic": [("float atomics", 0), ("float atomics", 1)],
 }
 # Where VkPhysicalDeviceLimits holds these, counted in 32-bit words.
 _LIMITS = {
@@ -179,8 +179,8 @@ class Compiler:
         self._vulkan.call("vkGetPhysicalDeviceFeatures2", physical, byref(chain), returns=False)
         self.description["lacking"] = [
             name
-            for name, (held, at) in _FEATURES.items()
-            if held not in sets or not sets[held].on[at]
+            for name, needs in _FEATURES.items()
+            if not all(held in sets and sets[held].on[at] for held, at in needs)
         ]
         queue = info(2, flags=0, family=0, count=1, priorities=pointer(ctypes.c_float(1)))
         request = info(

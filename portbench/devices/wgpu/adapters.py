@@ -94,6 +94,8 @@ def _describe(handle: wgpu.GPUAdapter, backend: str, ordinal: int) -> Adapter:
         driver = driver or f"macOS {platform.mac_ver()[0]}"
     # Metal gives no vendor id, but its names start with the vendor's.
     vendor = _VENDORS.get(info["vendor_id"]) or maker or re.split(r"\W", info["device"])[0]
+    if vendor == "Mesa" and info["device"].startswith("Apple"):  # Honeykrisp gives Mesa's own id
+        vendor = "Apple"
     return Adapter(
         name=info["device"],
         vendor=vendor,
