@@ -7,7 +7,7 @@ import signal
 
 import psutil
 import pytest
-from helpers import cli, cli_json, linux_only
+from helpers import SOFTWARE, cli, cli_json, linux_only
 from tools import shim
 
 import portbench as pb
@@ -243,6 +243,12 @@ def test_the_command_sweeps_and_prints_json():
     rows = cli_json("inspect", *selection, "--set", "rows=1,4", "--gpu", "Apple M1")
     assert [(row["gpu"], row["params"]["rows"]) for row in rows] == [("m1", 1), ("m1", 4)]
     assert rows[0]["registers"] < rows[1]["registers"] and "seconds" not in json.dumps(rows)
+
+
+def test_source_prints_what_no_local_adapter_can_run():
+    done = cli("source", "transpose", "--variant", "shuffle", "--set", "rows=1", *SOFTWARE)
+    assert done.returncode == 0 and "subgroupShuffleXor" in done.stdout
+    assert "needs 32 lanes" in done.stderr
 
 
 @pytest.mark.parametrize(
