@@ -63,6 +63,14 @@ def mismatch(actual: Array, low: Array, high: Array) -> Mismatch | None:
     return found._replace(differing=int(differs.sum()), unwritten=int((differs & is_blank).sum()))
 
 
+def wrong_elements(actual: Array, low: Array, high: Array) -> Array:
+    """A mask of those outside their bounds."""
+    arrays = actual, low, high, poison(actual.dtype, len(actual))
+    fields = (_within(*(field_of(v, path) for v in arrays)) for path in field_paths(actual.dtype))
+    wrong: Array = ~np.all([each.reshape(len(actual), -1).all(axis=1) for each in fields], axis=0)
+    return wrong
+
+
 def _within(actual: Array, low: Array, high: Array, blank: Array) -> Array:
     with np.errstate(invalid="ignore"):
         right: Array = ((low <= actual) & (actual <= high)) | (bits_of(actual) == bits_of(low))

@@ -1,0 +1,147 @@
+"""The emulator as a device, so that its resources are set up by the same code as a GPU's."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from portbench.devices.interface import (
+    Batch,
+    Call,
+    Command,
+    Completed,
+    CopyTexture,
+    Device,
+    NewBuffer,
+    NewResource,
+    NewTexture,
+    Pipeline,
+    Times,
+    Uniform,
+)
+from portbench.emulator import resources
+from portbench.emulator.resources import Resource
+from portbench.model.adapter import EMULATOR, WEBGPU_DEFAULT_LIMITS, Adapter, Subgroups
+from portbench.model.job import Copy, Indirect
+from portbench.wgsl import ShaderError
+
+MAX_FOOTPRINT = 2**26
+_MOST_GROUPS_ALONG_AN_AXIS = WEBGPU_DEFAULT_LIMITS["max-compute-workgroups-per-dimension"]
+
+
+def emulated_adapter(subgroup_size: int) -> Adapter:
+    return Adapter(
+        name=f"emulated, {subgroup_size} lanes",
+        vendor="portbench",
+        backend=EMULATOR,
+        driver="",
+        type="cpu",
+        software=True,
+        limits=WEBGPU_DEFAULT_LIMITS
+        | {f"max-compute-workgroup-size-{axis}": 1024 for axis in "xyz"}
+        | {
+            "max-compute-invocations-per-workgroup": 1024,
+            "max-compute-workgroup-storage-size": 2**16,
+            "max-storage-buffer-binding-size": MAX_FOOTPRINT,
+            "max-buffer-size": MAX_FOOTPRINT,
+        },
+        features=(
+            *("shader-int64", "shader-float32-atomic", "subgroup-barrier", "immediates"),
+            *("float32-filterable", "texture-adapter-specific-format-features"),
+        ),
+        f16=True,
+        f64=True,
+        subgroups=Subgroups("ok", size=subgroup_size),
+    )
+
+
+class EmulatedDevice(Device):
+    """What it runs is checked only while its `machine` watches. It has no timestamps."""
+
+    def __init__(self) -> None:
+        # wasmtime loads a large library, which only emulating needs.
+        from portbench.emulator import engine, machine
+
+        super().__init__()
+        self.machine = machine.Machine()
+        self.resources: dict[str, Resource] = {}
+        self._compile = engine.compiled
+        self._pipelines: dict[str, tuple[Pipeline, engine.Compiled]] = {}
+
+    def open(self) -> Adapter:
+        return emulated_adapter(self.machine.conditions.subgroup_size)
+
+    def create(self, resources: Mapping[str, NewResource]) -> None:
+        self.resources |= {name: _made(new) for name, new in resources.items()}
+
+    def destroy(self, names: Sequence[str]) -> None:
+        for name in names:
+            self.resources.pop(name, None)
+            self._pipelines.pop(name, None)
+
+    def write(self, resource: str, offset: int, data: memoryview) -> None:
+        self.resources[resource].data[offset : offset + data.nbytes] = np.frombuffer(data, np.uint8)
+
+    def compile(self, pipelines: Mapping[str, Pipeline]) -> dict[str, str]:
+        refused = {}
+        for name, pipeline in pipelines.items():
+            try:
+                self._pipelines[name] = pipeline, self._compile(pipeline.wgsl, pipeline.entry)
+            except ShaderError as error:
+                refused[name] = f"wgsl:{error.line}:{error.column}: {error.cause}"
+        return refused
+
+    def submit(self, batch: Batch) -> Completed:
+        times = []
+        for spans in batch.submits:
+            started = time.perf_counter()
+            for span in spans:
+                for command in [*span.commands] * span.repeats:
+                    self._run(command)
+            times.append(Times(time.perf_counter() - started, []))
+        parts = (self.resources[x.resource].data[x.offset :][: x.nbytes] for x in batch.reads)
+        return Completed(times, [part.tobytes() for part in parts])
+
+    def _run(self, command: Command) -> None:
+        if isinstance(command, Copy | CopyTexture):
+            source, target = self.resources[command.source], self.resources[command.target]
+            self.machine.copy(source, target, getattr(command, "nbytes", len(source.data)))
+            return
+        pipeline, shader = self._pipelines[command.pipeline]
+        given = {
+            (layout.group, layout.binding): each
+            for layout, each in zip(pipeline.layouts, command.resources, strict=True)
+        }
+        bound = {}
+        for variable in shader.program.shared:
+            if variable.group is not None and variable.binding is not None:
+                each = given[variable.group, variable.binding]
+                bound[variable] = self._resource(each)
+            elif variable.space == "immediate":
+                bound[variable] = resources.holding(command.immediates)
+        self.machine.dispatch(shader, bound, self._groups(command), self.seconds_left(math.inf))
+
+    def _resource(self, given: str | Uniform) -> Resource:
+        return (
+            self.resources[given] if isinstance(given, str) else resources.holding(given.contents)
+        )
+
+    def _groups(self, call: Call) -> tuple[int, int, int]:
+        if not isinstance(call.groups, Indirect):
+            return call.groups
+        data = self.resources[call.groups.buffer].data
+        x, y, z = data[call.groups.offset :][:12].view(np.uint32).tolist()
+        # WebGPU skips an indirect dispatch that is past its limit.
+        return (x, y, z) if max(x, y, z) <= _MOST_GROUPS_ALONG_AN_AXIS else (0, 0, 0)
+
+    def close(self) -> None:
+        self.alive = False
+
+
+def _made(new: NewResource) -> Resource:
+    if isinstance(new, NewBuffer):
+        return resources.buffer(new.nbytes)
+    if isinstance(new, NewTexture):
+        return resources.texture(new.format, new.extent)
+    return resources.sampler(new.filter, new.address)

@@ -1,0 +1,117 @@
+"""Compiles an entry point to the text of a WebAssembly module."""
+
+import math
+from dataclasses import dataclass
+
+from portbench import wgsl
+from portbench.emulator.compiler.code import LANE, Code, Operand, Site, Unit
+from portbench.emulator.compiler.functions import Function, Module
+from portbench.emulator.compiler.places import Place
+from portbench.emulator.compiler.words import Word
+from portbench.emulator.runtime.records import GROUP_BITS, Group, Lane, State, state
+from portbench.emulator.translation import name_of, signature_of
+from portbench.wgsl import tree
+from portbench.wgsl.types import Struct, round_up
+
+MOST_INVOCATIONS = 1 << GROUP_BITS
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    source: str
+    imports: tuple[str, ...]  # the runtime's functions, after its memory and the first site
+    sites: tuple[Site, ...]
+    shared: tuple[tree.Variable, ...]  # in the order of their Bindings
+    constants: bytes
+    lane_bytes: int
+    invocations: int
+    features: frozenset[wgsl.Feature]
+
+    def calls(self, *prefixes: str) -> bool:
+        return any(name.startswith(prefixes) for name in self.imports)
+
+
+def compile_entry(source: str, name: str) -> tuple[Program, str]:
+    """Gives the module's text too. Raises ShaderError."""
+    entry = wgsl.load(source).entry(name)
+    unit = Unit(line=entry.line)
+    if math.prod(entry.workgroup_size) > MOST_INVOCATIONS:
+        raise unit.refusal(f"a workgroup of more than {MOST_INVOCATIONS:,} invocations")
+    try:
+        texts = _functions(entry, unit)
+    except RecursionError:
+        raise unit.refusal("calls or an expression this deep") from None
+    imports = [
+        f'(import "" "" (func ${name_of(function)} {signature_of(function)}))'
+        for function in unit.imports
+    ]
+    lines = [
+        '(module (import "" "" (memory 1)) (import "" "" (global $first_site i64))',
+        *imports,
+        *texts,
+        '(func (export "run") (param i64) (result i64) (call $main (local.get 0) (i64.const 0))))',
+    ]
+    program = Program(
+        source=source,
+        imports=tuple(map(name_of, unit.imports)),
+        sites=tuple(unit.sites),
+        shared=tuple(unit.shared),
+        constants=bytes(unit.constants),
+        lane_bytes=round_up(unit.lane_bytes, 8),
+        invocations=math.prod(entry.workgroup_size),
+        features=entry.features,
+    )
+    return program, "\n".join(lines)
+
+
+def _functions(entry: wgsl.EntryPoint, unit: Unit) -> list[str]:
+    node, module = entry.module.function(entry.name), Module(unit)
+    main = Function(module, "main", Lane.FIELDS["resume_at"].offset)
+    for variable in entry.variables:
+        place = Place(variable.type, variable.name, 0, shared=variable)
+        if variable.space == "private":
+            place = main.places.new(variable.type, variable.name)
+            main.initialise(variable, place)
+        main.names[variable] = module.variables[variable] = place
+    for parameter in node.parameters:
+        inputs = parameter.type.members if isinstance(parameter.type, Struct) else [parameter]
+        values = [x for each in inputs for x in _input(main.code, each.builtin, entry)]
+        main.names[parameter] = list(map(Word, values))
+    main.compile(node)
+    return module.texts
+
+
+def _input(code: Code, builtin: str | None, entry: wgsl.EntryPoint) -> list[Operand]:
+    def of_state(*names: str) -> list[Operand]:
+        return [code.get(State, state, name) for name in names]
+
+    def other(name: str) -> list[Operand]:
+        return _input(code, name, entry)
+
+    width, height, _ = size = entry.workgroup_size
+    match builtin:
+        case "local_invocation_index":
+            return [code.get(Lane, LANE, "local_index")]
+        case "local_invocation_id":
+            (index,) = other("local_invocation_index")
+            row = code.op("div_u", index, width)
+            return [
+                code.op("rem_u", index, width),
+                code.op("rem_u", row, height),
+                code.op("div_u", row, height),
+            ]
+        case "workgroup_id":
+            return [code.get(Group, code.get(State, state, "group"), axis) for axis in "xyz"]
+        case "global_invocation_id":
+            axes = zip(other("workgroup_id"), size, other("local_invocation_id"), strict=True)
+            return [code.op("add", code.op("mul", group, extent), at) for group, extent, at in axes]
+        case "num_workgroups":
+            return of_state("groups_x", "groups_y", "groups_z")
+        case "subgroup_size":
+            return of_state("subgroup_size")
+        case "num_subgroups":
+            return of_state("subgroups")
+        case "subgroup_id" | "subgroup_invocation_id":
+            part = "div_u" if builtin == "subgroup_id" else "rem_u"
+            return [code.op(part, code.get(Lane, LANE, "slot"), *of_state("subgroup_size"))]
+    raise code.unit.refusal(f"the input `{builtin}`" if builtin else "an input with no @builtin")

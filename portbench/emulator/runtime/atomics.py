@@ -1,0 +1,186 @@
+"""Atomics never race in WGSL's sense, but what they return may rest on an order that nothing sets.
+
+Such a value is marked, to explain an output that changes with the order. Two patterns are faults
+in themselves: counting on what another has only just stored, and clearing a counter being read.
+"""
+
+from portbench.emulator.runtime import memory, races
+from portbench.emulator.runtime.combining import combined
+from portbench.emulator.runtime.integers import wrapped
+from portbench.emulator.runtime.marks import raised, random_below, report
+from portbench.emulator.runtime.records import (
+    WIDTH,
+    Binding,
+    Cell,
+    Combine,
+    Liberty,
+    Reason,
+    Space,
+    state,
+)
+
+# An atomic cell's flags, beside those of its readers
+STORED = 32  # the last write was an atomicStore
+COUNTED = 64  # the last write was an update other than an exchange
+SWAPPED = 128
+
+
+def _is_unordered(binding: Binding, cell: Cell) -> bool:
+    """Any barrier will do for atomics in storage: they are coherent without one of their own."""
+    space = Space.WORKGROUP if binding.space == Space.WORKGROUP else Space.ANY
+    return not races.is_ordered(cell.writer, cell.written_at, space)
+
+
+def _found_mark(binding: Binding, cell: Cell, mark: int, site: int) -> int:
+    if memory.is_unwritten(binding, cell):
+        mark = max(mark, raised(Reason.UNINITIALISED, site, 0, 0))
+    return max(mark, cell.mark)
+
+
+def _unordered_mark(binding: Binding, cell: Cell, site: int) -> int:
+    between = races.gap(cell.writer, cell.written_at)
+    is_local = binding.space == Space.WORKGROUP and not cell.flags & SWAPPED
+    reason = Reason.UNORDERED if is_local else Reason.UNORDERED_IN_STORAGE
+    return raised(reason, site, cell.site, between)
+
+
+def _note_progress(binding: Binding, address: int, changes: bool) -> None:
+    if binding.space != Space.WORKGROUP:
+        if changes:
+            state.changed_atomic = True
+        else:
+            state.polled_atomic = address
+
+
+def _write(
+    binding: Binding, offset: int, kind: int, new: int, mark: int, how: int, site: int
+) -> None:
+    address = memory.address_of(binding, offset)
+    old = memory.peek(address, kind)
+    memory.poke(address, kind, old, new)
+    _note_progress(binding, address, new != old)
+    if not memory.is_watched(binding):
+        return
+    cell = memory.cell_of(binding, offset)
+    if not cell.flags & COUNTED or cell.written_at < state.group.workgroup_barrier:
+        cell.aside = old
+    cell.flags = (cell.flags & races.READERS) | how
+    cell.mark = memory.kept_mark(binding, mark, site)
+    races.note_writer(cell, site)
+    state.wrote |= binding.space != Space.WORKGROUP
+
+
+def load(binding: Binding, offset: int, mark: int, kind: int, site: int) -> tuple[int, int]:
+    if offset < 0:
+        return 0, mark
+    address = memory.address_of(binding, offset)
+    value = memory.peek(address, kind)
+    _note_progress(binding, address, False)
+    if not memory.is_watched(binding):
+        return value, mark
+    cell = memory.cell_of(binding, offset)
+    races.note_reader(cell, binding.space)
+    if _is_unordered(binding, cell):
+        mark = max(mark, _unordered_mark(binding, cell, site))
+        if _reads_stale(binding, cell, kind):
+            value = wrapped(cell.aside, kind)
+    if binding.space == Space.WORKGROUP:
+        state.group.last_load = site
+    return value, _found_mark(binding, cell, mark, site)
+
+
+def _reads_stale(binding: Binding, cell: Cell, kind: int) -> bool:
+    """Until a barrier, an invocation need not see what others have counted. A second try does."""
+    lane = state.lane
+    if not state.liberties & Liberty.STALE_LOADS or binding.space != Space.WORKGROUP:
+        return False
+    if lane.has_read_stale or not cell.flags & COUNTED or kind & WIDTH != 32:
+        return False
+    lane.has_read_stale = True
+    return not lane.written & races.filter_bit(cell)
+
+
+def store(
+    binding: Binding, offset: int, place_mark: int, value: int, mark: int, kind: int, site: int
+) -> None:
+    if offset < 0:
+        memory.stored_out_of_range(place_mark)
+        return
+    if binding.space == Space.WORKGROUP:
+        cell = memory.cell_of(binding, offset)
+        is_read = cell.flags & COUNTED and races.has_other_reader(cell, Space.WORKGROUP)
+        is_behind_barrier = cell.read_at < state.subgroup.barrier
+        if is_read and not (is_behind_barrier and races.in_my_subgroup(cell.reader)):
+            between = races.gap(cell.reader, cell.read_at)
+            report(Reason.STORE_AFTER_LOAD, site, state.group.last_load, between)
+    _write(binding, offset, kind, value, max(mark, place_mark), STORED, site)
+
+
+def update(
+    binding: Binding,
+    offset: int,
+    place_mark: int,
+    value: int,
+    mark: int,
+    kind: int,
+    how: int,
+    site: int,
+) -> tuple[int, int]:
+    if offset < 0:
+        memory.stored_out_of_range(place_mark)
+        return 0, place_mark
+    old, old_mark = memory.peek(memory.address_of(binding, offset), kind), place_mark
+    if memory.is_watched(binding):
+        cell = memory.cell_of(binding, offset)
+        old_mark = _found_mark(binding, cell, old_mark, site)
+        if cell.flags & STORED and how != Combine.EXCHANGE and _is_unordered(binding, cell):
+            # In storage, workgroups post to each other this way. Only a cleared sum is suspect.
+            is_cleared_sum = how == Combine.ADD and old == 0 and value != 0
+            if binding.space == Space.WORKGROUP or is_cleared_sum:
+                between = races.gap(cell.writer, cell.written_at)
+                report(Reason.COUNT_AFTER_STORE, site, cell.site, between)
+    is_exchange = how == Combine.EXCHANGE
+    mark = max(mark, place_mark if is_exchange else old_mark)
+    new, mark = combined(how, kind, old, value, mark, site)
+    _write(binding, offset, kind, new, mark, SWAPPED if is_exchange else COUNTED, site)
+    return old, old_mark
+
+
+def compare_exchange(
+    binding: Binding,
+    offset: int,
+    place_mark: int,
+    expected: int,
+    value: int,
+    mark: int,
+    kind: int,
+    site: int,
+) -> tuple[int, int, int]:
+    """Gives the old value, whether it was exchanged, and the mark of both."""
+    if offset < 0:
+        memory.stored_out_of_range(place_mark)
+        return 0, True, place_mark
+    address = memory.address_of(binding, offset)
+    old, old_mark = memory.peek(address, kind), place_mark
+    if memory.is_watched(binding):
+        old_mark = _found_mark(binding, memory.cell_of(binding, offset), old_mark, site)
+    if old != expected:
+        _note_progress(binding, address, False)
+        return old, False, old_mark
+    doubt = raised(Reason.FAILED_EXCHANGE, site, 0, 0)
+    if _fails():
+        return old, False, max(old_mark, doubt)
+    _write(binding, offset, kind, value, max(mark, old_mark), SWAPPED, site)
+    return old, True, old_mark
+
+
+def _fails() -> bool:
+    """A lane's first exchange fails, and half of its later ones, but never two in a row."""
+    lane = state.lane
+    if not state.liberties & Liberty.FAILING_EXCHANGES:
+        return False
+    fails = not lane.has_failed and (lane.exchanges == 0 or random_below(2) == 0)
+    lane.has_failed = fails
+    lane.exchanges += 1
+    state.memory_digest += fails  # so that a loop that tries again is not taken for an endless one
+    return fails

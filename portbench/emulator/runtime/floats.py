@@ -1,0 +1,220 @@
+"""Float arithmetic. It rounds as IEEE 754 does, and marks each result that WGSL leaves open.
+
+With loose floats it takes the other choices that WGSL gives a driver, and marks what they change.
+An operation calls `number` for each operand and then `result`, and either may notice an oddity.
+"""
+
+import math
+from enum import IntEnum
+
+from portbench.emulator.runtime.elementary import exponent_of, power_of_two, scaled
+from portbench.emulator.runtime.marks import doubted
+from portbench.emulator.runtime.records import FLOAT, SIGNED, WIDTH, Liberty, Reason, state
+from portbench.emulator.runtime.subset import (
+    copysign,
+    f32_bits,
+    f64_bits,
+    from_f32_bits,
+    from_f64_bits,
+    from_unsigned,
+    nearest,
+    to_unsigned,
+    trunc,
+)
+
+F16, F32, F64 = FLOAT | 16, FLOAT | 32, FLOAT | 64
+_F16_SIGN, _F16_INFINITY, _F16_NAN = 0x8000, 0x7C00, 0x7E00
+
+
+class Made(IntEnum):
+    """How the first operand of a sum was made from two others."""
+
+    OTHERWISE = 0
+    BY_PRODUCT = 1
+    BY_SUM = 2
+
+
+class Test(IntEnum):
+    LESS = 1
+    EQUAL = 2
+    GREATER = 4
+    UNORDERED = 8
+
+
+def is_loose() -> int:
+    return state.liberties & Liberty.LOOSE_FLOATS
+
+
+def widened(bits: int, kind: int) -> float:
+    if kind == F32:
+        return from_f32_bits(bits)
+    if kind == F64:
+        return from_f64_bits(bits)
+    exponent, fraction = (bits >> 10) & 31, bits & 1023
+    size = float(fraction | (1024 if exponent else 0)) * power_of_two(max(exponent, 1) - 25)
+    if exponent == 31:
+        size = math.nan if fraction else math.inf
+    return -size if bits & _F16_SIGN else size
+
+
+def narrowed(x: float, kind: int) -> int:
+    """Rounds to the nearest, and ties to even."""
+    if kind == F32:
+        return f32_bits(x)
+    if kind == F64:
+        return f64_bits(x)
+    sign = _F16_SIGN if f64_bits(x) < 0 else 0
+    if not abs(x) < 65520.0:
+        return sign | (_F16_INFINITY if x == x else _F16_NAN)
+    exponent = max(exponent_of(x), -14)
+    return sign | (((exponent + 14) << 10) + int(nearest(abs(x) * power_of_two(10 - exponent))))
+
+
+def rounded(x: float, kind: int) -> float:
+    return widened(narrowed(x, kind), kind)
+
+
+def notice(reason: int) -> None:
+    """The first reason that leaves the result open is the cause."""
+    if state.oddity < Reason.KNOWN_FLOAT:
+        state.oddity = max(state.oddity, reason)
+
+
+def flushed(x: float, kind: int) -> float:
+    least = power_of_two(-126 if kind == F32 else -14 if kind == F16 else -1022)
+    if 0.0 < abs(x) < least:
+        notice(Reason.FLUSHED)
+        return copysign(0.0, x)
+    return x
+
+
+def number(bits: int, kind: int) -> float:
+    x = from_f32_bits(bits) if kind == F32 else widened(bits, kind)
+    if not abs(x) < math.inf:
+        notice(Reason.NOT_FINITE)
+    return flushed(x, kind) if state.liberties & Liberty.LOOSE_FLOATS else x
+
+
+def noticed(mark: int, site: int) -> int:
+    if state.oddity:
+        mark = doubted(mark, state.oddity, site)
+        state.oddity = 0
+    return mark
+
+
+def result(x: float, kind: int, mark: int, site: int) -> tuple[int, int]:
+    if state.liberties & Liberty.LOOSE_FLOATS:
+        x = flushed(x, kind)
+    bits = f32_bits(x) if kind == F32 else narrowed(x, kind)
+    if not abs(from_f32_bits(bits) if kind == F32 else widened(bits, kind)) < math.inf:
+        notice(Reason.OVERFLOW)
+    return bits, noticed(mark, site) if state.oddity else mark
+
+
+def instead(usual: float, other: float, kind: int, reason: int) -> float:
+    if narrowed(usual, kind) != narrowed(other, kind):
+        notice(reason)
+    return other
+
+
+def add(
+    kind: int, a: int, b: int, made: int, p: int, q: int, mark: int, site: int
+) -> tuple[int, int]:
+    """`a` was made from `p` and `q`, so a driver may fuse or regroup the three."""
+    y = number(b, kind)
+    total = number(a, kind) + y
+    if made and is_loose():
+        first, second = number(p, kind), number(q, kind)
+        if made == Made.BY_PRODUCT:
+            total = instead(total, first * second + y, kind, Reason.FUSED)
+        else:
+            total = instead(total, first + rounded(second + y, kind), kind, Reason.REGROUPED)
+    return result(total, kind, mark, site)
+
+
+def rounded_sum(kind: int, a: int, b: int) -> int:
+    return narrowed(widened(a, kind) + widened(b, kind), kind)
+
+
+def rounded_quotient(kind: int, a: int, b: int) -> int:
+    return narrowed(widened(a, kind) / widened(b, kind), kind)
+
+
+def cancel(kind: int, usual: int, simplified: int, mark: int, site: int) -> tuple[int, int]:
+    """`simplified` is what algebra makes of a sum in which terms cancel."""
+    if is_loose() and widened(usual, kind) != widened(simplified, kind):
+        return simplified, doubted(mark, Reason.CANCELLED, site)
+    return usual, mark
+
+
+def multiply(kind: int, a: int, b: int, mark: int, site: int) -> tuple[int, int]:
+    return result(number(a, kind) * number(b, kind), kind, mark, site)
+
+
+def fma(kind: int, a: int, b: int, c: int, mark: int, site: int) -> tuple[int, int]:
+    product, addend = number(a, kind) * number(b, kind), number(c, kind)
+    total = product + addend
+    if is_loose():
+        total = instead(total, rounded(product, kind) + addend, kind, Reason.FUSED)
+    return result(total, kind, mark, site)
+
+
+def divide(kind: int, a: int, b: int, mark: int, site: int) -> tuple[int, int]:
+    x, y = number(a, kind), number(b, kind)
+    quotient = x / y
+    if y == 0.0:
+        notice(Reason.OUTSIDE_DOMAIN)
+    elif is_loose() and kind == F32:
+        reciprocal = flushed(rounded(1.0 / y, kind), kind)
+        quotient = instead(quotient, x * reciprocal, kind, Reason.RECIPROCAL)
+    return result(quotient, kind, mark, site)
+
+
+def least(kind: int, a: int, b: int, mark: int, site: int) -> tuple[int, int]:
+    x, y = number(a, kind), number(b, kind)
+    return result(y if y < x or x != x else x, kind, mark, site)
+
+
+def most(kind: int, a: int, b: int, mark: int, site: int) -> tuple[int, int]:
+    x, y = number(a, kind), number(b, kind)
+    return result(y if x < y or x != x else x, kind, mark, site)
+
+
+def compare(kind: int, a: int, b: int, passing: int, mark: int, site: int) -> tuple[int, int]:
+    """`passing` has a bit for each Test that makes the comparison true."""
+    x, y = number(a, kind), number(b, kind)
+    found = Test.LESS if x < y else Test.EQUAL if x == y else Test.GREATER
+    if x != x or y != y:
+        found = Test.UNORDERED
+        state.oddity = Reason.NAN_TEST
+    return (found & passing) != 0, noticed(mark, site)
+
+
+def convert(target: int, bits: int, kind: int, mark: int, site: int) -> tuple[int, int]:
+    """To a float, from a number of any kind."""
+    if kind & FLOAT:
+        x = number(bits, kind)
+    else:
+        x = float(bits) if kind & SIGNED else from_unsigned(bits)
+    if target == F16 and is_loose() and abs(x) < abs(rounded(x, F16)) < math.inf:
+        x = instead(x, widened(narrowed(x, F16) - 1, F16), F16, Reason.TRUNCATED)
+    return result(x, target, mark, site)
+
+
+def to_integer(kind: int, bits: int, target: int, mark: int, site: int) -> tuple[int, int]:
+    """Clamps to the greatest value that both types can hold."""
+    limit = power_of_two((target & WIDTH) - (1 if target & SIGNED else 0))
+    x = trunc(number(bits, kind))
+    if x >= limit:
+        x = min(limit - 1.0, widened(narrowed(limit, kind) - 1, kind))
+    value = int(max(x, -limit)) if target & SIGNED else to_unsigned(x)
+    return value, noticed(mark, site)
+
+
+def ldexp(kind: int, bits: int, exponent: int, mark: int, site: int) -> tuple[int, int]:
+    return result(scaled(number(bits, kind), exponent), kind, mark, site)
+
+
+def frexp_exponent(kind: int, bits: int, mark: int, site: int) -> tuple[int, int]:
+    x = number(bits, kind)
+    return exponent_of(x) + 1 if x != 0.0 else 0, noticed(mark, site)

@@ -1,0 +1,176 @@
+"""Decides whether two accesses are ordered. That rests on barriers alone, never on who ran first.
+
+A racing read is marked, and so matters only if it is used. When the read ran before the write, it
+is too late to mark it: the write is then noted, and the same run is made again with those notes.
+"""
+
+from portbench.emulator.runtime.marks import mixed, raised, report
+from portbench.emulator.runtime.records import (
+    GOLDEN,
+    GROUP_BITS,
+    LATE_WRITES,
+    MOST_LATE_WRITES,
+    Cell,
+    Gap,
+    LateWrite,
+    Reason,
+    state,
+)
+from portbench.emulator.runtime.subset import below_unsigned, load64, shift_right_unsigned
+
+# A cell's flags
+UNCHANGED = 1  # the last write left the value as it was
+SHARED_WRITE = 2  # several invocations wrote that value
+COMPONENT = 4  # the last write was to another component of its vector
+SEVERAL_READERS = 8
+SEVERAL_GROUPS = 16
+READERS = SEVERAL_READERS | SEVERAL_GROUPS
+
+WORKGROUP_FILTER = 0xFFFFFFFF
+
+
+def barrier_time(space: int) -> int:
+    return load64(state.group + 8 * space)
+
+
+def in_my_group(other: int) -> bool:
+    return other >> GROUP_BITS == state.number >> GROUP_BITS
+
+
+def in_my_subgroup(other: int) -> bool:
+    return (other ^ state.number) < state.subgroup_size
+
+
+def is_ordered(other: int, time: int, space: int) -> bool:
+    """Whether what another invocation did at that time happens before what this one does now."""
+    if time < state.began or other == state.number:
+        return True
+    if not in_my_group(other):
+        return False
+    return time < barrier_time(space) or (in_my_subgroup(other) and time < state.subgroup.barrier)
+
+
+def gap(other: int, time: int) -> int:
+    if not in_my_group(other):
+        return Gap.WORKGROUPS
+    if time < state.group.any_barrier or time > state.now:  # the latter is a late write's
+        return Gap.WRONG_BARRIER
+    return Gap.NO_BARRIER
+
+
+def filter_bit(cell: Cell) -> int:
+    """The low half of a lane's filter is for workgroup memory, and the high half for the rest."""
+    is_in_workgroup = below_unsigned(cell - state.group.cells, state.workgroup_cell_bytes)
+    return 1 << (shift_right_unsigned(cell * GOLDEN, 59) + (0 if is_in_workgroup else 32))
+
+
+def note_reader(cell: Cell, space: int) -> None:
+    if cell.read_at < state.began or (
+        cell.read_at < barrier_time(space)
+        and in_my_group(cell.reader)
+        and not cell.flags & SEVERAL_GROUPS
+    ):
+        cell.flags &= ~READERS
+    elif cell.reader != state.number:
+        cell.flags |= SEVERAL_READERS if in_my_group(cell.reader) else READERS
+    cell.reader = state.number
+    cell.read_at = state.now
+
+
+def has_other_reader(cell: Cell, space: int) -> bool:
+    """Since this workgroup's last barrier."""
+    by_another = cell.flags & SEVERAL_READERS != 0 or cell.reader != state.number
+    return by_another and cell.read_at >= barrier_time(space)
+
+
+def read(cell: Cell, space: int, site: int) -> int:
+    """Notes a read, and gives the mark of its race, if it has one."""
+    note_reader(cell, space)
+    if not (cell.flags & UNCHANGED or is_ordered(cell.writer, cell.written_at, space)):
+        wrote_it_too = cell.flags & SHARED_WRITE and state.lane.written & filter_bit(cell)
+        if not wrote_it_too:
+            between = gap(cell.writer, cell.written_at)
+            return raised(Reason.READ_AFTER_WRITE, site, cell.site, between)
+    return race_with_late_write(cell, space, site) if state.is_replay else 0
+
+
+def race_with_late_write(cell: Cell, space: int, site: int) -> int:
+    late = late_write(cell, barrier_time(space))
+    is_racing = late.cell != 0 and late.writer != state.number
+    if is_racing and in_my_subgroup(late.writer):
+        is_racing = late.subgroup_barrier <= state.now
+    if not is_racing:
+        late = late_write(cell, state.began)
+        is_racing = late.cell != 0 and not in_my_group(late.writer)
+    # What comes after the write, and is no race by the rules above, must not become one here.
+    if not is_racing or (cell.writer == state.number and cell.flags & SHARED_WRITE):
+        return 0
+    return raised(Reason.READ_BEFORE_WRITE, site, late.site, gap(late.writer, late.written_at))
+
+
+def late_write(cell: Cell, window: int) -> LateWrite:
+    """Its entry in the hash table, or the empty one where it belongs."""
+    index = shift_right_unsigned(mixed(cell << 32, window), 32)
+    while True:
+        entry = LateWrite(LATE_WRITES + (index & (2 * MOST_LATE_WRITES - 1)) * LateWrite.SIZE)
+        if entry.cell == 0 or (entry.cell == cell and entry.window == window):
+            return entry
+        index += 1
+
+
+def note_late_write(cell: Cell, window: int, site: int) -> None:
+    entry = late_write(cell, window)
+    if entry.cell == 0 and state.late_writes < MOST_LATE_WRITES:
+        state.late_writes += 1
+        entry.cell = cell
+        entry.window = window
+        entry.writer = state.number
+        entry.written_at = state.group.any_barrier
+        entry.site = site
+        entry.subgroup_barrier = state.subgroup.barrier
+
+
+def write(cell: Cell, space: int, site: int, changes: bool) -> None:
+    """Writing the value that is there already is harmless, and common."""
+    flags = 0 if changes else UNCHANGED
+    if not is_ordered(cell.writer, cell.written_at, space):
+        between = gap(cell.writer, cell.written_at)
+        if not changes:
+            flags = SHARED_WRITE | (cell.flags & UNCHANGED)
+        elif cell.flags & COMPONENT:
+            report(Reason.COMPONENT_WRITES, site, cell.aside, between)
+        else:
+            report(Reason.TWO_WRITES, site, cell.site, between)
+    elif cell.writer == state.number and cell.written_at >= barrier_time(space):
+        if not changes:
+            flags = cell.flags & (UNCHANGED | SHARED_WRITE)
+        elif cell.flags & SHARED_WRITE and cell.written_at >= state.subgroup.barrier:
+            report(Reason.TWO_WRITES, site, cell.site, Gap.NO_BARRIER)
+
+    if changes and cell.read_at >= state.began and not state.is_replay:
+        if cell.flags & SEVERAL_GROUPS or not in_my_group(cell.reader):
+            note_late_write(cell, state.began, site)
+        if has_other_reader(cell, space):
+            note_late_write(cell, barrier_time(space), site)
+
+    cell.flags = (cell.flags & READERS) | flags
+    note_writer(cell, site)
+
+
+def note_writer(cell: Cell, site: int) -> None:
+    cell.site = site
+    cell.writer = state.number
+    cell.written_at = state.now
+    state.lane.written |= filter_bit(cell)
+
+
+def rewrite(cell: Cell, space: int, site: int) -> None:
+    """A store to one component of a vector may read and write back each of the others."""
+    if not is_ordered(cell.writer, cell.written_at, space):
+        if not cell.flags & UNCHANGED:
+            report(Reason.COMPONENT_WRITES, site, cell.site, gap(cell.writer, cell.written_at))
+    elif cell.writer != state.number or cell.written_at < barrier_time(space):
+        cell.flags = (cell.flags & READERS) | UNCHANGED | COMPONENT
+        cell.aside = site
+        cell.writer = state.number
+        cell.written_at = state.now

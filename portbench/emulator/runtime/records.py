@@ -1,0 +1,305 @@
+"""How the machine's memory is laid out. The runtime, compiled shaders and the host all share it."""
+
+from enum import IntEnum, IntFlag, auto
+
+from portbench.emulator.runtime.subset import U32, Record
+
+# Every scalar is held in 64 bits: an integer extended by its sign or by zeros, a float as its own
+# bits. Its kind is its width in bits, plus one of these.
+WIDTH, SIGNED, FLOAT = 0xFF, 0x100, 0x200
+
+SLOT_BYTES = 12  # of a scalar in a lane's own memory: the value, and then its mark
+NOWHERE = -(1 << 48)  # an index out of range adds this, which keeps any offset negative
+
+SITE_BITS = 18
+MOST_SITES = 1 << SITE_BITS
+MOST_REPORTS = 1 << 14
+MOST_LATE_WRITES = 1 << 19
+GROUP_BITS = 10  # an invocation's number is its workgroup's, from 1, and then its slot in these
+RESIDENT_GROUPS = 4
+GOLDEN = 0x9E3779B97F4A7C15  # an odd multiplier that mixes bits well
+
+
+class Reason(IntEnum):
+    """Why a value is marked, or what was reported. Where two marks meet, the later here stays."""
+
+    NONE = 0
+    # The value is one of several that WGSL allows. That matters only if an output changes.
+    REGROUPED = auto()
+    FUSED = auto()
+    RECIPROCAL = auto()
+    TRUNCATED = auto()
+    FLUSHED = auto()
+    WIDE_ANGLE = auto()
+    CANCELLED = auto()
+    UNORDERED_IN_STORAGE = auto()
+    UNORDERED = auto()
+    FAILED_EXCHANGE = auto()
+    SIGNED_REMAINDER = auto()
+    VARIABLE_IN_LOOP = auto()
+    # WGSL leaves this float open. That matters if it reaches an output, a branch or an index.
+    KNOWN_FLOAT = auto()  # one of those below, which an earlier run has reported
+    NOT_FINITE = auto()
+    NAN_TEST = auto()
+    OUTSIDE_DOMAIN = auto()
+    OVERFLOW = auto()
+    NEGATIVE_BASE = auto()
+    INNER_OVERFLOW = auto()
+    # The value is indeterminate. That matters if it is stored in a resource, or steers.
+    KNOWN = auto()
+    UNEVEN_SHUFFLE = auto()
+    INACTIVE_LANE = auto()
+    UNINITIALISED = auto()
+    READ_AFTER_WRITE = auto()
+    READ_BEFORE_WRITE = auto()
+    OUT_OF_RANGE = auto()
+    # Faults in themselves, which mark no value.
+    STORE_OUT_OF_RANGE = auto()
+    TWO_WRITES = auto()
+    COMPONENT_WRITES = auto()
+    COUNT_AFTER_STORE = auto()
+    STORE_AFTER_LOAD = auto()
+    DIVERGENT_BARRIER = auto()
+    WAITS_FOR_WORKGROUP = auto()
+    WAITS_FOR_LANE = auto()
+    ENDLESS = auto()
+    OUT_OF_TIME = auto()
+
+
+class Gap(IntEnum):
+    """What lies between the two accesses of a race."""
+
+    NO_BARRIER = 0
+    WRONG_BARRIER = 1
+    WORKGROUPS = 2
+
+
+class Space(IntEnum):
+    WORKGROUP = 0
+    STORAGE = 1
+    TEXTURE = 2
+    ANY = 3
+
+
+class Order(IntEnum):
+    FORWARD = 0
+    BACKWARD = 1
+    SHUFFLED = 2  # at random, and workgroups stall
+
+
+class Liberty(IntFlag):
+    """Something that a driver may do, or is known to, and that a plain run does not."""
+
+    NONE = 0
+    LOOSE_FLOATS = auto()
+    FAILING_EXCHANGES = auto()
+    STALE_LOADS = auto()
+    UNSIGNED_REMAINDERS = auto()
+    STALE_VARIABLES = auto()
+
+
+class Pause(IntEnum):
+    """What a lane has stopped for, so that its subgroup can do it together."""
+
+    ATOMIC = 0
+    TURN = auto()  # the end of a loop's turn
+    BARRIER = auto()
+    SUBGROUP_BARRIER = auto()
+    REDUCE = auto()
+    INCLUSIVE = auto()
+    EXCLUSIVE = auto()
+    BALLOT = auto()
+    ELECT = auto()
+    FIRST = auto()
+    SHUFFLE = auto()
+    SHUFFLE_XOR = auto()
+    SHUFFLE_UP = auto()
+    SHUFFLE_DOWN = auto()
+    QUAD = auto()
+
+
+class Combine(IntEnum):
+    """How an atomic or a subgroup operation joins two values."""
+
+    ADD = 0
+    SUB = auto()
+    MUL = auto()
+    MIN = auto()
+    MAX = auto()
+    AND = auto()
+    OR = auto()
+    XOR = auto()
+    EXCHANGE = auto()
+
+
+class Site(Record):
+    """One operation in a shader's text. The first three fields hold a bit for each Reason."""
+
+    raised: int
+    reported: int
+    known: int
+    first: int  # two numbers that describe what was last raised here
+    second: int
+    ran: int
+
+
+class Report(Record):
+    reason: int
+    site: int
+    used_at: int
+    first: int
+    second: int
+
+
+class Cell(Record):
+    """What is remembered of one scalar in memory that invocations share."""
+
+    mark: U32
+    site: U32  # of the last write; 0 if there was none
+    writer: U32
+    written_at: U32
+    reader: U32
+    read_at: U32
+    flags: U32
+    aside: U32  # an atomic's value before the latest updates, or the site that touched a component
+
+
+class Binding(Record):
+    """A variable that invocations share. A workgroup's is at an offset in its own memory."""
+
+    address: int
+    nbytes: int
+    cells: int  # one for each word, then further planes for scalars that start within a word
+    plane_bytes: int  # 0 if nothing is remembered of it
+    space: int
+    is_writable: int
+    width: int
+    height: int
+    depth: int
+    channels: int
+    channel_kind: int
+    is_normalised: int
+    is_linear: int  # this and the next are a sampler's
+    addressing: int
+
+
+class LateWrite(Record):
+    """A write that came after a read which it races with. A second run marks that read."""
+
+    cell: U32
+    window: U32  # when the barrier or the dispatch before both began
+    writer: U32
+    written_at: U32
+    site: U32
+    subgroup_barrier: U32
+
+
+class Group(Record):
+    """A resident workgroup. The first four fields are when it last passed each Space's barrier."""
+
+    workgroup_barrier: int
+    storage_barrier: int
+    texture_barrier: int
+    any_barrier: int
+    number: int  # from 1; 0 while the place is free
+    x: int
+    y: int
+    z: int
+    memory: int
+    cells: int
+    lanes: int
+    subgroups: int
+    loads: int  # of storage atomics
+    last_load: int  # the site of the latest of a workgroup atomic
+
+
+class Subgroup(Record):
+    lanes: int
+    count: int
+    next: int  # the least position at which one of its lanes can go on
+    barrier: int
+    stuck_at: int  # the position of a loop that it repeats with nothing changing, or 0
+    stuck_memory: int
+    polled: int  # the storage atomic that it last left unchanged, and how often in a row
+    polls: int
+
+
+class Lane(Record):
+    """An invocation. Its variables follow these fields."""
+
+    position: int  # where it paused; positions rise in the order that a subgroup reconverges in
+    resume_at: int  # the block of its entry point to go on from
+    pause: int
+    site: int
+    option: int  # depends on the pause
+    kind: int
+    operand: int
+    operand_mark: int
+    source: int
+    source_mark: int
+    result: int
+    result_high: int
+    result_mark: int
+    number: int
+    slot: int  # its place when the workgroup is laid out subgroup by subgroup
+    local_index: int
+    written: int  # a Bloom filter of the cells that it wrote since the last barrier
+    exchanges: int
+    has_failed: int  # whether the last of those was made to fail
+    has_read_stale: int
+
+
+class Loop(Record):
+    """Kept by each lane for each loop, to see whether it goes round with nothing changing."""
+
+    turns: int
+    next_check: int
+    digest: int
+
+
+class State(Record):
+    must_stop: int  # set by the host, from another thread
+    # How this run goes
+    subgroup_size: int
+    order: int
+    liberties: int
+    random: int
+    is_replay: int
+    # The dispatch
+    groups_x: int
+    groups_y: int
+    groups_z: int
+    invocations: int
+    subgroups: int
+    lane_bytes: int
+    workgroup_bytes: int
+    workgroup_cell_bytes: int
+    local_indices: int
+    constants: int
+    began: int
+    # What is running
+    now: int  # moves on at each barrier, workgroup and dispatch
+    group: Group
+    subgroup: Subgroup
+    lane: Lane
+    number: int  # the lane's
+    memory_digest: int  # of all shared memory
+    changed_atomic: int  # whether this step changed a storage atomic
+    polled_atomic: int  # the one that it left unchanged
+    oddity: int  # the Reason to doubt the float operation in hand
+    # What was found
+    reports: int
+    late_writes: int
+    wrote: int
+
+
+ZEROS = 0  # what an index out of range reads, in a lane's own memory or a constant
+DISCARD = 16 << 20  # and where it writes
+state = State(DISCARD + (1 << 20))
+GROUPS = state + 1024
+BINDINGS = GROUPS + 1024
+MOST_BINDINGS = 1024
+REPORTS = BINDINGS + MOST_BINDINGS * Binding.SIZE
+SITES = REPORTS + MOST_REPORTS * Report.SIZE
+LATE_WRITES = SITES + MOST_SITES * Site.SIZE
+HEAP = LATE_WRITES + 2 * MOST_LATE_WRITES * LateWrite.SIZE

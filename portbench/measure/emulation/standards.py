@@ -1,0 +1,97 @@
+"""What a run's outputs are held to: a declared reference, or the outputs of another run."""
+
+from collections.abc import Iterable, Mapping
+from enum import IntEnum
+from typing import NamedTuple
+
+from portbench.model.fields import Array, copy_of, field_of, field_paths
+from portbench.model.mismatch import mismatch, wrong_elements
+from portbench.model.reference import bounds_around
+from portbench.model.resources import Memory
+from portbench.model.tolerance import Tolerance
+
+Bounds = tuple[Array, Array]
+
+
+class Freedom(IntEnum):
+    """How far an output follows the order in which invocations run."""
+
+    NONE = 0
+    ORDER = 1  # it holds the same values, as an append by atomics does
+    VALUES = 2
+
+
+class Difference(NamedTuple):
+    output: str
+    elements: Array  # a mask
+    first: int
+    byte: int  # within that element
+    text: str
+
+
+class Standard:
+    def __init__(
+        self,
+        memories: Mapping[str, Memory],
+        bounds: Mapping[str, Bounds],
+        sorted_bounds: Mapping[str, Bounds] | None = None,
+    ) -> None:
+        """An output with `sorted_bounds` may hold its values in any order."""
+        self._memories, self._bounds, self._sorted = memories, bounds, sorted_bounds or {}
+
+    @classmethod
+    def like(
+        cls,
+        outputs: Mapping[str, Array],
+        memories: Mapping[str, Memory],
+        tolerance: Tolerance | None,
+        freedoms: Mapping[str, Freedom],
+    ) -> "Standard":
+        bounds, sorted_bounds = {}, {}
+        for name, values in outputs.items():
+            if (freedom := freedoms.get(name, Freedom.NONE)) < Freedom.VALUES:
+                bounds[name] = bounds_around(values, memories[name], tolerance)
+            if freedom == Freedom.ORDER:
+                sorted_bounds[name] = bounds_around(_sorted(values), memories[name], tolerance)
+        return cls(memories, bounds, sorted_bounds)
+
+    def differences(self, outputs: Mapping[str, Array]) -> list[Difference]:
+        found = (self._difference(name, outputs[name]) for name in self._bounds if name in outputs)
+        return list(filter(None, found))
+
+    def _difference(self, name: str, values: Array) -> Difference | None:
+        wrong = wrong_elements(values, *self._bounds[name])
+        if not wrong.any():
+            return None
+        if name in self._sorted and not wrong_elements(_sorted(values), *self._sorted[name]).any():
+            return None
+        found = mismatch(values, *self._bounds[name])
+        assert found
+        text = found.describe(name, self._memories[name])
+        if name in self._sorted:
+            text = f"`{name}` holds other values, in whatever order they are taken"
+        return Difference(name, wrong, found.first, found.byte, text)
+
+
+def freedoms_among(
+    runs: Iterable[Mapping[str, Array]], memories: Mapping[str, Memory], tolerance: Tolerance | None
+) -> dict[str, Freedom]:
+    """Of each output that differs between runs which differ only in their order."""
+    first, *others = [*filter(None, runs)] or [{}]
+    freedoms: dict[str, Freedom] = {}
+    for outputs in others:
+        changed = {name: x for name, x in first.items() if x.tobytes() != outputs[name].tobytes()}
+        while differences := Standard.like(changed, memories, tolerance, freedoms).differences(
+            outputs
+        ):
+            for each in differences:
+                freedoms[each.output] = Freedom(freedoms.get(each.output, Freedom.NONE) + 1)
+    return freedoms
+
+
+def _sorted(values: Array) -> Array:
+    """Each field by itself."""
+    result = copy_of(values)
+    for path in field_paths(values.dtype):
+        field_of(result, path).sort(axis=0)
+    return result
