@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from portbench.api import (
         assert_portable,
         inspect_kernel,
+        kernel_outputs,
+        layout,
         load_results,
         run_kernel,
         to_dataframe,
@@ -86,6 +88,8 @@ __all__ = [
     "ceil_div",
     "fold",
     "inspect_kernel",
+    "kernel_outputs",
+    "layout",
     "load_results",
     "require",
     "run_kernel",

@@ -1,42 +1,41 @@
 """The functions of the public API. Each imports what it needs, so `import portbench` is quick."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
+import html
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import msgspec
 
-from portbench.model.kernel import Kernel
+from portbench.commands.settings import PathLike, Settings, listed
+from portbench.model.kernel import Kernel, calling_folder
 from portbench.results.compiled import Inspection
 from portbench.results.records import FAILURES
 from portbench.results.row import Result
 
 if TYPE_CHECKING:
+    import numpy
     import pandas
+    from numpy.typing import NDArray
 
-    from portbench.model.options import Options
-    from portbench.plan.selection import Selection
-    from portbench.results.recorder import Recorder
-
-PathLike = str | os.PathLike[str]
+    from portbench.model.kernel import Shaders
 
 
-class Settings(TypedDict, total=False):
-    """The command line's options, under the same names. A list may be a single value."""
+class Results(list[Result]):
+    """A list, which a notebook shows as the command would print it."""
 
-    variants: PathLike | Sequence[PathLike]
-    params: Mapping[str, Any]
-    adapters: str | int | Sequence[str | int]
-    subgroup_size: int
-    dxc: PathLike
-    checks: str | Sequence[str]
-    quick: bool
-    seed: int
-    timeout: float
-    download: bool
-    out: PathLike
-    resume: bool
+    def __init__(self, results: Iterable[Result], render: Callable[[list[Result]], str]) -> None:
+        super().__init__(results)
+        self._render = render
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        printer.text(self._render(self))
+
+    def _repr_html_(self) -> str:
+        return f'<pre style="white-space: pre">{html.escape(self._render(self))}</pre>'
 
 
 def run_kernel(
@@ -48,29 +47,32 @@ def run_kernel(
     tuned: PathLike | None = None,
     **settings: Unpack[Settings],
 ) -> list[Result]:
-    """Verifies and times a kernel: a built-in name, the path of a declaration, or a Kernel."""
-    from portbench.analysis.summary import summarize
-    from portbench.commands.run import run_selection
+    """Verifies and times a kernel: a built-in name, a .wgsl or .py file, or a Kernel."""
+    from portbench.cli.tables.timings import render
+    from portbench.commands.request import Request
+    from portbench.commands.run import run_request
 
-    selection, options, recorder = _prepare(kernel, settings, ceiling)
-    with recorder:
-        selection = selection.tuned_by(None if tuned is None else Path(tuned))
-        run_selection(selection, options.with_starts(starts, saved="out" in settings), recorder)
-    return summarize(recorder.measurements, peak_bandwidth)
+    with Request(kernel, settings) as request:
+        table = None if tuned is None else Path(tuned)
+        run_request(request, ceiling=ceiling, starts=starts, tuned=table)
+    found, measurements = request.selection.kernel, request.recorder.measurements
+    return Results(
+        request.results(peak_bandwidth), lambda rows: render(rows, found, False, measurements)
+    )
 
 
 def tune_kernel(
     kernel: Kernel | PathLike, *, budget: float = 60, **settings: Unpack[Settings]
 ) -> list[Result]:
     """Searches the whole space for `budget` seconds. Each size's results come fastest first."""
-    from portbench.analysis.summary import summarize
-    from portbench.cli.tables.search import ranked
-    from portbench.commands.tune import tune_selection
+    from portbench.analysis.search import ranked
+    from portbench.cli.tables.search import render
+    from portbench.commands.request import Request
+    from portbench.commands.tune import tune_request
 
-    selection, options, recorder = _prepare(kernel, settings)
-    with recorder:
-        tune_selection(selection, options, recorder, budget)
-    return ranked(summarize(recorder.measurements))
+    with Request(kernel, settings) as request:
+        tune_request(request, budget)
+    return Results(ranked(request.results()), lambda rows: render(rows, False))
 
 
 def verify_kernel(
@@ -81,15 +83,13 @@ def verify_kernel(
     **settings: Unpack[Settings],
 ) -> list[Result]:
     """Checks a kernel at awkward sizes, on adapters and on emulated subgroups of 4 to 128 lanes."""
-    from portbench.analysis.summary import summarize
-    from portbench.commands.verify import verify_selection
+    from portbench.cli.tables.verification import render
+    from portbench.commands.request import Request
+    from portbench.commands.verify import verify_request
 
-    selection, options, recorder = _prepare(kernel, settings)
-    with recorder:
-        verify_selection(
-            selection, options, recorder, emulate_only=emulate_only, linear_lanes=linear_lanes
-        )
-    return summarize(recorder.measurements)
+    with Request(kernel, settings) as request:
+        verify_request(request, emulate_only=emulate_only, linear_lanes=linear_lanes)
+    return Results(request.results(), render)
 
 
 def assert_portable(
@@ -121,12 +121,33 @@ def inspect_kernel(
 ) -> list[Inspection]:
     """Compiles a kernel for GPUs that need not be there. The rows have no time."""
     from portbench.commands.inspect import inspect_selection
+    from portbench.commands.request import Request
 
     for name in settings.keys() & {"resume", "subgroup_size"}:
         raise TypeError(f"unexpected keyword argument {name!r}")
     out = Path(settings.pop("out")) if "out" in settings else None
-    selection, options, _ = _prepare(kernel, settings)
-    return list(inspect_selection(selection, options, _listed(gpus), out, asm))
+    with Request(kernel, settings) as request:
+        return list(inspect_selection(request.selection, request.options, listed(gpus), out, asm))
+
+
+def kernel_outputs(
+    kernel: Kernel | PathLike, **settings: Unpack[Settings]
+) -> "dict[str, NDArray[Any]]":
+    """What the first variant writes at the first size, unchecked, by the name of each output."""
+    from portbench.commands.outputs import outputs_of
+    from portbench.commands.request import Request
+
+    with Request(kernel, settings) as request:
+        return outputs_of(request.selection, request.options)
+
+
+def layout(
+    shaders: "Shaders", struct: str, *, length: int = 1, preprocess: str | None = None
+) -> "numpy.dtype[Any]":
+    """The numpy type of a shader's struct. A runtime-sized array in it gets `length` elements."""
+    from portbench.plan.layouts import struct_layout
+
+    return struct_layout(shaders, calling_folder(), struct, length, preprocess)
 
 
 def load_results(*paths: PathLike) -> list[Result]:
@@ -144,36 +165,3 @@ def to_dataframe(results: Iterable[Result | Inspection]) -> "pandas.DataFrame":
     return pandas.json_normalize(
         [{k: row[k] for k in row if k not in ("sizes", "tuning")} for row in rows]
     )
-
-
-def _listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-
-
-def _prepare(
-    kernel: Kernel | PathLike, settings: Settings, ceiling: bool = True
-) -> tuple["Selection", "Options", "Recorder"]:
-    from portbench.kernels import find_kernel
-    from portbench.model.options import Options
-    from portbench.plan.selection import select
-    from portbench.results.recorder import Recorder
-
-    for name in settings.keys() - Settings.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {name!r}")
-    selection = select(
-        kernel if isinstance(kernel, Kernel) else find_kernel(os.fspath(kernel)),
-        map(os.fspath, _listed(settings.get("variants", ()))),
-        {name: _listed(values) for name, values in settings.get("params", {}).items()},
-    )
-    options = Options(
-        adapters=[str(name) for name in _listed(settings.get("adapters", ()))],
-        subgroup_size=settings.get("subgroup_size"),
-        dxc=Path(settings["dxc"]) if "dxc" in settings else None,
-        quick=settings.get("quick", False),
-        seed=settings.get("seed", 0),
-        timeout=settings.get("timeout"),
-        download=settings.get("download", True),
-        ceiling=ceiling,
-    ).with_checks(_listed(settings.get("checks", ())))
-    out = Path(settings["out"]) if "out" in settings else None
-    return selection, options, Recorder(out, settings.get("resume", False), options.quick)

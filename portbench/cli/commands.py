@@ -1,18 +1,12 @@
-"""The commands that describe or run kernels."""
+"""The commands that describe or run kernels. `shared.settings` reads most of their flags."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from portbench.cli import flags, output, shared
 from portbench.model.version import VERSION
-
-if TYPE_CHECKING:
-    from portbench.model.options import Options
-    from portbench.plan.selection import Selection
-    from portbench.results.recorder import Recorder
 
 app = typer.Typer(
     add_completion=False,
@@ -20,10 +14,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "token_normalize_func": str.lower},
-)
-
-_measuring = shared.expanding(
-    selection=shared.selection, options=shared.run_options, recorder=shared.recorder
 )
 
 
@@ -43,13 +33,20 @@ def _root(
 
 
 @app.command()
-@shared.expanding(options=shared.adapter_options)
-def devices(options: "Options", as_json: flags.Json = False) -> None:
+def devices(
+    context: typer.Context,
+    adapters: flags.Adapters = None,
+    subgroup_size: flags.SubgroupSize = None,
+    dxc: flags.Dxc = None,
+    no_download: flags.NoDownload = False,
+    as_json: flags.Json = False,
+) -> None:
     """Shows adapters, their limits, and subgroups as measured."""
     from portbench.cli.tables.devices import render
+    from portbench.commands.settings import options_of
     from portbench.measure.runner import inspect_adapters
 
-    found = inspect_adapters(options)
+    found = inspect_adapters(options_of(shared.settings(context)))
     if as_json:
         output.print_json([adapter for _, adapter in found])
     else:
@@ -73,11 +70,26 @@ def list_kernels(
 
 
 @app.command()
-@_measuring
 def run(
-    selection: "Selection",
-    options: "Options",
-    recorder: "Recorder",
+    context: typer.Context,
+    kernel: flags.Kernel,
+    variants: flags.Variants = None,
+    params: flags.Settings = None,
+    entry: flags.Entry = None,
+    groups: flags.Groups = None,
+    buffers: flags.Buffers = None,
+    preprocess: flags.Preprocess = None,
+    tolerance: flags.Tolerance = None,
+    save_outputs: flags.SaveOutputs = None,
+    adapters: flags.Adapters = None,
+    subgroup_size: flags.SubgroupSize = None,
+    dxc: flags.Dxc = None,
+    no_download: flags.NoDownload = False,
+    quick: flags.Quick = False,
+    seed: flags.Seed = 0,
+    timeout: flags.Timeout = None,
+    out: flags.Out = None,
+    resume: flags.Resume = False,
     checks: flags.Checks = None,
     starts: flags.Starts = None,
     tuned: flags.Tuned = None,
@@ -88,29 +100,38 @@ def run(
     as_json: flags.Json = False,
 ) -> None:
     """Verifies and times a kernel's variants."""
-    from portbench.analysis.summary import summarize
     from portbench.cli.tables.timings import render
-    from portbench.commands.run import run_selection
+    from portbench.commands.request import Request
+    from portbench.commands.run import run_request
 
-    options = options.with_checks(checks or ()).with_starts(starts, saved=recorder.path is not None)
-    options = replace(options, ceiling=not no_ceiling, cold=cold)
-    with output.watching() as watch:
-        run_selection(selection.tuned_by(tuned), options, recorder, watch.progress)
-    results = summarize(recorder.measurements, peak_bandwidth)
-    output.finish(
-        results,
-        watch,
-        as_json,
-        lambda: render(results, selection.kernel, show_all, recorder.measurements),
-    )
+    with Request(kernel, shared.settings(context)) as request, output.watching() as watch:
+        run_request(request, watch.progress, ceiling=not no_ceiling, starts=starts, tuned=tuned)
+    results, measurements = request.results(peak_bandwidth), request.recorder.measurements
+    found = request.selection.kernel
+    output.finish(results, watch, as_json, lambda: render(results, found, show_all, measurements))
 
 
 @app.command()
-@_measuring
 def verify(
-    selection: "Selection",
-    options: "Options",
-    recorder: "Recorder",
+    context: typer.Context,
+    kernel: flags.Kernel,
+    variants: flags.Variants = None,
+    params: flags.Settings = None,
+    entry: flags.Entry = None,
+    groups: flags.Groups = None,
+    buffers: flags.Buffers = None,
+    preprocess: flags.Preprocess = None,
+    tolerance: flags.Tolerance = None,
+    save_outputs: flags.SaveOutputs = None,
+    adapters: flags.Adapters = None,
+    subgroup_size: flags.SubgroupSize = None,
+    dxc: flags.Dxc = None,
+    no_download: flags.NoDownload = False,
+    quick: flags.Quick = False,
+    seed: flags.Seed = 0,
+    timeout: flags.Timeout = None,
+    out: flags.Out = None,
+    resume: flags.Resume = False,
     checks: flags.Checks = None,
     emulate_only: flags.EmulateOnly = False,
     linear_lanes: flags.LinearLanes = False,
@@ -118,52 +139,68 @@ def verify(
     as_json: flags.Json = False,
 ) -> None:
     """Checks correctness at awkward sizes and at every subgroup size."""
-    from portbench.analysis.summary import summarize
     from portbench.cli.tables.verification import render
-    from portbench.commands.verify import verify_selection
+    from portbench.commands.request import Request
+    from portbench.commands.verify import verify_request
 
-    with output.watching() as watch:
-        verify_selection(
-            selection,
-            options.with_checks(checks or ()),
-            recorder,
-            watch.progress,
-            emulate_only=emulate_only,
-            linear_lanes=linear_lanes,
+    with Request(kernel, shared.settings(context)) as request, output.watching() as watch:
+        verify_request(
+            request, watch.progress, emulate_only=emulate_only, linear_lanes=linear_lanes
         )
-    results = summarize(recorder.measurements)
+    results = request.results()
     output.finish(results, watch, as_json, lambda: render(results, show_all))
 
 
 @app.command()
-@_measuring
 def tune(
-    selection: "Selection",
-    options: "Options",
-    recorder: "Recorder",
+    context: typer.Context,
+    kernel: flags.Kernel,
+    variants: flags.Variants = None,
+    params: flags.Settings = None,
+    entry: flags.Entry = None,
+    groups: flags.Groups = None,
+    buffers: flags.Buffers = None,
+    preprocess: flags.Preprocess = None,
+    tolerance: flags.Tolerance = None,
+    save_outputs: flags.SaveOutputs = None,
+    adapters: flags.Adapters = None,
+    subgroup_size: flags.SubgroupSize = None,
+    dxc: flags.Dxc = None,
+    no_download: flags.NoDownload = False,
+    quick: flags.Quick = False,
+    seed: flags.Seed = 0,
+    timeout: flags.Timeout = None,
+    out: flags.Out = None,
+    resume: flags.Resume = False,
     checks: flags.Checks = None,
     budget: flags.Budget = 60,
+    cold: flags.Cold = False,
     peak_bandwidth: flags.PeakBandwidth = None,
     show_all: flags.All = False,
     as_json: flags.Json = False,
 ) -> None:
     """Searches a kernel's whole parameter space within a time budget."""
-    from portbench.analysis.summary import summarize
-    from portbench.cli.tables.search import ranked, render
-    from portbench.commands.tune import tune_selection
+    from portbench.analysis.search import ranked
+    from portbench.cli.tables.search import render
+    from portbench.commands.request import Request
+    from portbench.commands.tune import tune_request
 
-    with output.watching() as watch:
-        tune_selection(
-            selection, options.with_checks(checks or ()), recorder, budget, watch.progress
-        )
-    results = ranked(summarize(recorder.measurements, peak_bandwidth))
+    with Request(kernel, shared.settings(context)) as request, output.watching() as watch:
+        tune_request(request, budget, watch.progress)
+    results = ranked(request.results(peak_bandwidth))
     output.finish(results, watch, as_json, lambda: render(results, show_all))
 
 
 @app.command()
-@shared.expanding(options=shared.run_options)
 def study(
-    options: "Options",
+    context: typer.Context,
+    adapters: flags.Adapters = None,
+    subgroup_size: flags.SubgroupSize = None,
+    dxc: flags.Dxc = None,
+    no_download: flags.NoDownload = False,
+    quick: flags.Quick = False,
+    seed: flags.Seed = 0,
+    timeout: flags.Timeout = None,
     kernels: Annotated[
         list[str] | None,
         typer.Option(
@@ -182,10 +219,11 @@ def study(
     """Runs every experiment on the chosen adapters, into one result file."""
     from portbench.analysis.summary import summarize
     from portbench.cli.tables.study import render
+    from portbench.commands.settings import options_of
     from portbench.commands.study import run_study, study_kernels
     from portbench.results.recorder import Recorder
 
-    chosen = study_kernels(kernels or ())
+    chosen, options = study_kernels(kernels or ()), options_of(shared.settings(context))
     recorder = Recorder(out, resume, options.quick)
     with output.watching(in_logs=True) as watch:
         run_study(chosen, options.with_starts(starts, saved=True), recorder, watch.progress)
@@ -194,10 +232,19 @@ def study(
 
 
 @app.command()
-@shared.expanding(selection=shared.selection, options=shared.adapter_options)
 def source(
-    selection: "Selection",
-    options: "Options",
+    context: typer.Context,
+    kernel: flags.Kernel,
+    variants: flags.Variants = None,
+    params: flags.Settings = None,
+    entry: flags.Entry = None,
+    groups: flags.Groups = None,
+    buffers: flags.Buffers = None,
+    preprocess: flags.Preprocess = None,
+    adapters: flags.Adapters = None,
+    subgroup_size: flags.SubgroupSize = None,
+    dxc: flags.Dxc = None,
+    no_download: flags.NoDownload = False,
     browser: Annotated[
         bool, typer.Option("--browser", help="Adds the directives that browsers need.")
     ] = False,
@@ -205,12 +252,38 @@ def source(
     as_json: flags.Json = False,
 ) -> None:
     """Prints the WGSL of one configuration that suits the adapter."""
+    from portbench.commands.request import selection_of
+    from portbench.commands.settings import options_of
     from portbench.commands.source import shader_source
     from portbench.wgsl import for_browser
 
-    text = shader_source(selection, options)
+    settings = shared.settings(context)
+    text = shader_source(selection_of(kernel, settings), options_of(settings))
     text = for_browser(text) if browser else text
     text = output.as_json({"wgsl": text}) + "\n" if as_json else text
+    if out:
+        output.save(out, text.encode())
+    else:
+        print(text, end="")
+
+
+@app.command()
+def init(
+    context: typer.Context,
+    shader: Annotated[str, typer.Argument(metavar="FILE.wgsl", help="The shader to declare.")],
+    variants: flags.Variants = None,
+    params: flags.Settings = None,
+    entry: flags.Entry = None,
+    groups: flags.Groups = None,
+    buffers: flags.Buffers = None,
+    preprocess: flags.Preprocess = None,
+    tolerance: flags.Tolerance = None,
+    out: flags.OutOrStdout = None,
+) -> None:
+    """Prints a Python declaration of a shader, which runs as it is."""
+    from portbench.commands.init import declaration_of
+
+    text = declaration_of(shader, shared.settings(context))
     if out:
         output.save(out, text.encode())
     else:

@@ -1,14 +1,11 @@
 """The commands that compile for GPUs that need not be there."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from portbench.cli import flags, output, shared
-
-if TYPE_CHECKING:
-    from portbench.plan.selection import Selection
 
 app = typer.Typer()
 
@@ -30,9 +27,15 @@ RealAdapters = Annotated[
 
 
 @app.command()
-@shared.expanding(selection=shared.selection)
 def inspect(
-    selection: "Selection",
+    context: typer.Context,
+    kernel: flags.Kernel,
+    variants: flags.Variants = None,
+    params: flags.Settings = None,
+    entry: flags.Entry = None,
+    groups: flags.Groups = None,
+    buffers: flags.Buffers = None,
+    preprocess: flags.Preprocess = None,
     gpus: Gpus = None,
     adapters: RealAdapters = None,
     checks: flags.Checks = None,
@@ -47,9 +50,11 @@ def inspect(
     """Shows what each GPU's compiler makes of a shader, without the GPU."""
     from portbench.cli.tables.inspection import render
     from portbench.commands.inspect import inspect_selection
-    from portbench.model.options import Options
+    from portbench.commands.request import selection_of
+    from portbench.commands.settings import options_of
 
-    options = Options(adapters=adapters or (), timeout=timeout).with_checks(checks or ())
+    settings = shared.settings(context)
+    selection, options = selection_of(kernel, settings), options_of(settings)
     rows = []
     with output.watching() as watch:
         for row in inspect_selection(

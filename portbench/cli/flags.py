@@ -13,7 +13,7 @@ def _positive(value: float | None) -> float | None:
 
 
 Kernel = Annotated[
-    str, Argument(metavar="KERNEL", help="A name from `portbench list`, or a .py file.")
+    str, Argument(metavar="KERNEL", help="A name from `portbench list`, a .wgsl or a .py file.")
 ]
 Variants = Annotated[
     list[str] | None,
@@ -28,8 +28,48 @@ Settings = Annotated[
     Option(
         "--set",
         metavar="NAME=V1,V2",
-        help="Sets a size or tuning parameter: 4096, 1e6, 64K, or 1K..1M for each doubling.",
+        help="Sets a size, a tuning parameter, or a shader's const, override or uniform field: "
+        "4096, 1e6, 64K, or 1K..1M for each doubling.",
     ),
+]
+Entry = Annotated[
+    str | None, Option("--entry", metavar="NAME", help="A .wgsl kernel's entry point.")
+]
+Groups = Annotated[
+    str | None,
+    Option(
+        "--groups",
+        metavar="X[,Y[,Z]]",
+        help="A .wgsl kernel's grid of workgroups, such as 64,64 or 1e6/WORKGROUP.",
+    ),
+]
+Buffers = Annotated[
+    list[str] | None,
+    Option(
+        "--buffer",
+        metavar="NAME=COUNT|WxH|FILE.npy",
+        help="The size or the contents of a .wgsl kernel's buffer or texture. Repeatable.",
+    ),
+]
+Preprocess = Annotated[
+    str | None,
+    Option(
+        "--preprocess",
+        metavar="COMMAND",
+        help="Gets each shader file's path, and prints its WGSL. No shell reads it.",
+    ),
+]
+Tolerance = Annotated[
+    str | None,
+    Option(
+        "--tolerance",
+        metavar="REL[,ABS]",
+        help="How far floats may lie from the baseline's, where that is the reference.",
+    ),
+]
+SaveOutputs = Annotated[
+    Path | None,
+    Option("--save-outputs", metavar="DIR", help="Saves what each variant wrote, as .npy files."),
 ]
 Adapters = Annotated[
     list[str] | None,

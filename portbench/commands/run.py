@@ -1,8 +1,11 @@
 """Runs a selection on each chosen adapter, one adapter at a time."""
 
+import dataclasses
 from collections.abc import Generator
 from contextlib import closing
+from pathlib import Path
 
+from portbench.commands.request import Request
 from portbench.devices.discovery import Machine, limited
 from portbench.errors import UnavailableError
 from portbench.measure.benchmark import Benchmark
@@ -39,6 +42,20 @@ def open_runners(
                 )
             recorder.enter_adapter(runner.adapter)
             yield runner, len(targets) - done
+
+
+def run_request(
+    request: Request,
+    progress: Progress = no_progress,
+    *,
+    ceiling: bool = True,
+    starts: int | None = None,
+    tuned: Path | None = None,
+) -> None:
+    options = request.options.with_starts(starts, saved=request.recorder.path is not None)
+    options = dataclasses.replace(options, ceiling=ceiling)
+    run_selection(request.selection.tuned_by(tuned), options, request.recorder, progress)
+    request.save_outputs()
 
 
 def run_selection(

@@ -11,6 +11,7 @@ import random
 import time
 from dataclasses import dataclass
 
+from portbench.commands.request import Request
 from portbench.commands.run import open_runners
 from portbench.errors import Skip, UnavailableError, UsageError
 from portbench.measure.benchmark import Benchmark
@@ -60,6 +61,11 @@ class _Point:
     def seconds(self) -> float:
         assert self.measurement is not None
         return median_seconds(self.measurement)
+
+
+def tune_request(request: Request, budget: float, progress: Progress = no_progress) -> None:
+    tune_selection(request.selection, request.options, request.recorder, budget, progress)
+    request.save_outputs()
 
 
 def tune_selection(

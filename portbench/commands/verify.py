@@ -8,6 +8,7 @@ from contextlib import closing
 
 import msgspec
 
+from portbench.commands.request import Request
 from portbench.commands.run import open_runners
 from portbench.emulator.judge import MAX_FOOTPRINT, Emulator
 from portbench.errors import UnavailableError
@@ -54,16 +55,15 @@ def emulated_adapter(subgroup_size: int) -> Adapter:
     )
 
 
-def verify_selection(
-    selection: Selection,
-    options: Options,
-    recorder: Recorder,
+def verify_request(
+    request: Request,
     progress: Progress = no_progress,
     *,
     emulate_only: bool = False,
     linear_lanes: bool = False,
 ) -> None:
-    selection = selection.at_awkward_sizes()
+    selection = request.selection.at_awkward_sizes()
+    options, recorder = request.options, request.recorder
     if not emulate_only:
         try:
             with closing(open_runners(selection, options, recorder)) as opened:
@@ -74,6 +74,7 @@ def verify_selection(
                 raise
             log.warning("%s. Going on with the emulator alone", error)
     _emulate(selection, options, recorder, progress, linear_lanes)
+    request.save_outputs()
 
 
 def _problems(selection: Selection, adapter: Adapter, options: Options) -> Iterator[Problem]:

@@ -18,7 +18,9 @@ def find_kernel(name_or_path: str) -> Kernel:
     if name_or_path.strip().lower().endswith(".py"):
         return load_declaration(typed(name_or_path.strip()))
     if name_or_path.strip().lower().endswith(".wgsl"):
-        raise UsageError("a shader needs a kernel: `run KERNEL --variant FILE.wgsl`, or a .py file")
+        raise UsageError(
+            "this takes a kernel; `portbench init FILE.wgsl` declares one from a shader"
+        )
     return builtin(name_or_path)
 
 

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 
 from portbench import wgsl
-from portbench.errors import Skip, UnreadableShader, UsageError, require, unknown
+from portbench.errors import CaseFailure, Skip, UnreadableShader, UsageError, require, unknown
 from portbench.model.declaration import users_code
 from portbench.model.job import Checks, Copy, Indirect, Job, Pass, Shader
 from portbench.model.kernel import Dispatch, Launch, Variant, shader_sources
@@ -95,6 +95,16 @@ def reading(shader: Shader) -> Iterator[None]:
         line = "".join(shader.wgsl.split("\n")[error.line - 1 : error.line]).strip()
         reason = f"{cause}\n    {line[:200]}".strip()
         raise UnreadableShader(reason, shader.locate(error.line), error.cause) from None
+
+
+@contextlib.contextmanager
+def reading_input(shader: Shader) -> Iterator[None]:
+    """For a shader that has to be read before there can be any row."""
+    try:
+        with reading(shader):
+            yield
+    except CaseFailure as failure:
+        raise UsageError(str(failure)) from None
 
 
 def shader_hash(job: Job) -> str | None:

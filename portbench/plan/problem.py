@@ -27,6 +27,10 @@ _ARRAY_BYTES = {"discrete": 2**28, "unknown": 2**26, "integrated": 2**26, "cpu":
 _QUICK_ARRAY_BYTES = 2**22, 2**18  # on hardware, on software
 _MOST_KEPT_BYTES = 2**29
 _MOST_WORK = 1e100
+_OWN_TOLERANCES = (
+    "{} has Expected values, each with its own tolerance; --tolerance and a Kernel's `tolerance` "
+    "are for when the baseline is the reference"
+)
 
 
 def array_bytes(adapter: Adapter, quick: bool) -> int:
@@ -96,7 +100,8 @@ class Problem:
         """Goes through a user's data once, and objects to a reference that cannot fail."""
         described = [(name, describe(each)) for name, each in self.buffers.items()]
         digest = hashlib.sha256(repr((described, self.kernel.tolerance)).encode())
-        if self.kernel.is_built_in:  # its data is gigabytes, and changes only with portbench
+        if self.kernel.is_built_in and self.kernel.tolerance is None:
+            # Its data is gigabytes, and changes only with portbench.
             return Survey(digest.hexdigest()[:12], "declared")
         _kept.clear()
         keeps, kept = 3 * self.footprint <= _MOST_KEPT_BYTES, []
@@ -112,6 +117,8 @@ class Problem:
         for key in sorted(parts):
             digest.update(repr(key).encode() + parts[key].digest())
         is_declared = any(part == "low" for _, part in parts)
+        if is_declared and self.kernel.tolerance is not None:
+            raise UsageError(_OWN_TOLERANCES.format(self.kernel.name))
         return Survey(digest.hexdigest()[:12], "declared" if is_declared else "baseline")
 
     def pieces(self) -> Iterator[Piece]:

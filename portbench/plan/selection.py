@@ -103,8 +103,9 @@ def select(
     kernel: Kernel,
     variant_names: Iterable[str] = (),
     params: Mapping[str, Iterable[object]] | None = None,
+    preprocess: str | None = None,
 ) -> Selection:
-    variants, rivals = _variants(kernel, list(variant_names))
+    variants, rivals = _variants(kernel, list(variant_names), preprocess)
     tuning_names = [name for variant in variants for name in variant.tuning]
     names = {normal_name(name): name for name in [*kernel.sizes, *tuning_names]}
     sizes, tuning = {}, {}
@@ -120,20 +121,26 @@ def select(
     return Selection(kernel, variants, sizes, tuning, rivals=rivals)
 
 
-def _variants(kernel: Kernel, given: Sequence[str]) -> tuple[list[Variant], list[Variant]]:
+def _variants(
+    kernel: Kernel, given: Sequence[str], preprocess: str | None
+) -> tuple[list[Variant], list[Variant]]:
     """Those asked for and, if all are files, their rivals: the baseline and their models."""
-    # A file's name can hold a comma.
-    names = [n for text in given for n in ([text] if _is_shader_file(text) else split_list([text]))]
+    names = split_variants(given)
     if given and not names:
         raise unknown("variant", "", (variant.name for variant in kernel.variants))
     paths = [typed(name) for name in names if name.lower().endswith(".wgsl")]
-    files = [variant_from_file(kernel, path) for path in dict.fromkeys(paths)]
+    files = [variant_from_file(kernel, path, preprocess) for path in dict.fromkeys(paths)]
     if len({variant.name for variant, _ in files}) < len(files):
         raise UsageError("two shader files have the same name; rename one, to tell them apart")
     named = [_variant(kernel, name) for name in names if not name.lower().endswith(".wgsl")]
     variants = [*dict.fromkeys(named), *(variant for variant, _ in files)] or list(kernel.variants)
     rivals = [kernel.variants[0], *(model for _, model in files)] if files and not named else []
     return variants, list(dict.fromkeys(rivals))
+
+
+def split_variants(given: Sequence[str]) -> list[str]:
+    """A file's name can hold a comma."""
+    return [n for text in given for n in ([text] if _is_shader_file(text) else split_list([text]))]
 
 
 def _is_shader_file(text: str) -> bool:

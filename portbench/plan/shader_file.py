@@ -8,13 +8,17 @@ from pathlib import Path
 from portbench import wgsl
 from portbench.errors import Skip, UsageError, require, unknown
 from portbench.model.kernel import Kernel, Launch, Params, Tuning, Variant
+from portbench.plan.assembly import read_file, unmarked
 
 
-def variant_from_file(kernel: Kernel, path: Path) -> tuple[Variant, Variant]:
+def variant_from_file(
+    kernel: Kernel, path: Path, preprocess: str | None
+) -> tuple[Variant, Variant]:
     """Returns the file's variant, and the one whose bindings, passes and grid it takes."""
-    text = wgsl.read_shader(path)
-    model = _model(kernel, path, text)
-    declared = wgsl.declared_constants(text)
+    # A preprocessor may drop comments, so the header is read from the file itself.
+    model = _model(kernel, path, wgsl.read_shader(path))
+    preprocess = preprocess or model.preprocess
+    declared = wgsl.declared_constants(unmarked(read_file(path, preprocess), path.name).wgsl)
     tuning = dict(model.tuning)
     for name in tuning:
         if (spelling := declared.get(name.upper(), declared.get(name))) is not None:
@@ -37,7 +41,10 @@ def variant_from_file(kernel: Kernel, path: Path) -> tuple[Variant, Variant]:
         # The file may have been edited, so its needs are read from its text.
         return dataclasses.replace(planned, constants=constants, workgroup=None)
 
-    return Variant(path.name, [path.resolve()], launch, tuning, f"{model.name}, edited"), model
+    doc = f"{model.name}, edited"
+    edited = Variant(path.name, [path.resolve()], launch, tuning, doc, preprocess=preprocess)
+    edited.folder = model.folder  # for a Dispatch with a shader of its own
+    return edited, model
 
 
 def _model(kernel: Kernel, path: Path, text: str) -> Variant:

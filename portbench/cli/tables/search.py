@@ -2,40 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 
-from portbench.analysis.summary import grouped
+from portbench.analysis.search import is_final, searches
 from portbench.cli.tables.timings import caveats, heading, reasons, table
-from portbench.model.values import frozen, show_params
+from portbench.model.values import show_params
 from portbench.report import formats
 from portbench.results.row import Result
 
 
-def ranked(results: Sequence[Result]) -> list[Result]:
-    """One row for each configuration, the finalists first. A final replaces its screening."""
-    rows = []
-    for rivals in _searches(results):
-        latest = {(r.variant, frozen(r.tuning)): r for r in sorted(rivals, key=_is_final)}
-        rows += sorted(
-            latest.values(), key=lambda r: (r.seconds is None, not _is_final(r), r.seconds or 0)
-        )
-    return rows
-
-
-def _searches(results: Sequence[Result]) -> list[list[Result]]:
-    return grouped(results, lambda result: (result.adapter_id, frozen(result.sizes), result.cold))
-
-
-def _is_final(result: Result) -> bool:
-    return result.purpose == "final"
-
-
 def render(results: Sequence[Result], show_all: bool) -> str:
-    groups = _searches(results)
+    groups = searches(results)
     return formats.printable("\n\n".join("\n".join(_lines(group, show_all)) for group in groups))
 
 
 def _lines(rivals: Sequence[Result], show_all: bool) -> Iterator[str]:
     yield f"{heading(rivals[0])}\n{show_params(rivals[0].sizes)}\n"
-    finalists = [result for result in rivals if _is_final(result)]
+    finalists = [result for result in rivals if is_final(result)]
     shown = rivals if show_all else finalists or rivals[:1]
     yield table(shown, [result.gain for result in shown], "default")
     yield from reasons(rivals, shown, show_all)

@@ -1,0 +1,99 @@
+"""Gives the arrays that a shader wrote, right or wrong, for golden files and for failures."""
+
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from portbench.devices.discovery import choose_targets
+from portbench.errors import CaseFailure, UnavailableError, UsageError
+from portbench.measure.runner import Runner
+from portbench.model.adapter import EMULATOR
+from portbench.model.fields import Array
+from portbench.model.job import Job
+from portbench.model.options import Options
+from portbench.plan.cases import plan_candidate, plan_problems, refuse_oversized, until_one_runs
+from portbench.plan.problem import Problem
+from portbench.plan.selection import Selection
+from portbench.results.records import Measurement
+
+log = logging.getLogger(__name__)
+
+
+def outputs_of(selection: Selection, options: Options) -> dict[str, Array]:
+    """Of the first variant's first configuration that can run, at the first size."""
+    target = choose_targets(options)[0]
+    refuse_oversized(selection, [target.adapter], options)
+    with Runner(target) as runner:
+        problem = plan_problems(selection, runner.adapter, options)[0]
+        variant, checks = selection.variants[0], options.checks[0]
+        *_, last = until_one_runs(selection, problem, variant, runner.adapter, checks)
+        try:
+            if last.job is None:
+                raise last.failure or AssertionError
+            return _shaped(runner, problem, last.job, options)
+        except CaseFailure as failure:
+            error = UnavailableError if failure.status == "skipped" else UsageError
+            raise error(f"{variant.name} did not run ({failure.status}): {failure}") from None
+
+
+def save_outputs(
+    folder: Path, selection: Selection, options: Options, measurements: Sequence[Measurement]
+) -> None:
+    """Runs one case of each variant again: its first wrong one, or else its first.
+
+    The first variant's arrays go in the folder, and each other's in a folder within it.
+    """
+    variants = {variant.name: variant for variant in selection.with_rivals().variants}
+    ran = [
+        each
+        for each in measurements
+        if each.case.kernel == selection.kernel.name
+        and each.case.purpose != "ceiling"
+        and each.adapter.backend != EMULATOR
+        and (each.status in ("ok", "wrong") or each.case.reference == "baseline")
+    ]
+    chosen: dict[str, Measurement] = {}
+    for each in sorted(ran, key=lambda each: (each.status != "wrong", each.status != "ok")):
+        chosen.setdefault(each.case.variant, each)
+    if not chosen:
+        log.warning("no outputs are saved, since nothing ran on an adapter")
+    for target in choose_targets(options) if chosen else ():
+        with Runner(target) as runner:
+            for position, (name, variant) in enumerate(variants.items()):
+                if name not in chosen or (case := chosen[name].case).adapter != runner.adapter.key:
+                    continue
+                limit = runner.adapter.max_binding_bytes
+                problem = Problem(selection.kernel, case.sizes, limit, case.seed)
+                job = plan_candidate(problem, variant, case.tuning, runner.adapter, case.checks).job
+                try:
+                    arrays = _shaped(runner, problem, job, options) if job else {}
+                except CaseFailure as failure:
+                    log.warning("the outputs of %s are not saved: %s", name, failure)
+                    continue
+                _save(folder / _file_name(name) if position else folder, arrays)
+
+
+def _shaped(runner: Runner, problem: Problem, job: Job, options: Options) -> dict[str, Array]:
+    memories = problem.memories
+    return {
+        name: values[: memories[name].count].reshape(memories[name].shape).copy()
+        for name, values in runner.outputs(problem, job, options.case_timeout).items()
+    }
+
+
+def _file_name(name: str) -> str:
+    return re.sub(r"[^\w.-]|^\.", "_", name)
+
+
+def _save(folder: Path, arrays: dict[str, Array]) -> None:
+    for name, values in arrays.items():
+        path = folder / f"{_file_name(name)}.npy"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            np.save(path, values)
+        except OSError as error:
+            raise UsageError(f"cannot write {path}: {error.strerror}") from None
+        log.warning("saved %s", path)

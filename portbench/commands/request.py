@@ -1,0 +1,96 @@
+"""Turns a kernel and its settings into a selection, options and a place for the results."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Self
+
+from portbench.analysis.summary import summarize
+from portbench.commands.outputs import save_outputs
+from portbench.commands.settings import PathLike, Settings, listed, options_of
+from portbench.errors import UsageError
+from portbench.kernels import find_kernel
+from portbench.model.kernel import Kernel
+from portbench.model.paths import typed
+from portbench.model.tolerance import Tolerance
+from portbench.plan.bare.kernel import BareShader
+from portbench.plan.selection import Selection, select
+from portbench.results.recorder import Recorder
+from portbench.results.row import Result
+
+_FOR_BARE_SHADERS = {"entry": "--entry", "groups": "--groups", "buffers": "--buffer"}
+
+
+def is_shader_file(kernel: Kernel | PathLike) -> bool:
+    return not isinstance(kernel, Kernel) and os.fspath(kernel).strip().lower().endswith(".wgsl")
+
+
+def bare_shader(path: PathLike, settings: Settings) -> BareShader:
+    groups = settings.get("groups")
+    return BareShader(
+        typed(os.fspath(path).strip()),
+        rivals=[os.fspath(each) for each in listed(settings.get("variants", ()))],
+        params={name: listed(values) for name, values in settings.get("params", {}).items()},
+        entry=settings.get("entry"),
+        groups=None if groups is None else ",".join(map(str, listed(groups))),
+        buffers=settings.get("buffers", {}),
+        preprocess=settings.get("preprocess"),
+        tolerance=Tolerance.of(settings["tolerance"]) if "tolerance" in settings else None,
+    )
+
+
+def selection_of(kernel: Kernel | PathLike, settings: Settings) -> Selection:
+    if not isinstance(kernel, Kernel) and is_shader_file(kernel):
+        return bare_shader(kernel, settings).selection()
+    for name in _FOR_BARE_SHADERS.keys() & settings.keys():
+        raise UsageError(
+            f"{_FOR_BARE_SHADERS[name]} is for a .wgsl file; a kernel declares its own"
+        )
+    found = kernel if isinstance(kernel, Kernel) else find_kernel(os.fspath(kernel))
+    if "tolerance" in settings:
+        found = dataclasses.replace(found, tolerance=Tolerance.of(settings["tolerance"]))
+    if (command := settings.get("preprocess")) is not None and not found.is_built_in:
+        variants = [variant.preprocessed_by(command) for variant in found.variants]
+        found = dataclasses.replace(found, variants=variants)
+    return select(
+        found,
+        map(os.fspath, listed(settings.get("variants", ()))),
+        {name: listed(values) for name, values in settings.get("params", {}).items()},
+        command,
+    )
+
+
+class Request:
+    """It holds the result file until its `with` block ends."""
+
+    def __init__(self, kernel: Kernel | PathLike, settings: Settings) -> None:
+        for name in settings.keys() - Settings.__annotations__.keys():
+            raise TypeError(f"unexpected keyword argument {name!r}")
+        self.selection = selection_of(kernel, settings)
+        self.options = options_of(settings)
+        self._outputs = typed(settings["save_outputs"]) if "save_outputs" in settings else None
+        if self._outputs:
+            _refuse_to_overwrite(self._outputs)
+        out = Path(settings["out"]) if "out" in settings else None
+        self.recorder = Recorder(out, settings.get("resume", False), self.options.quick)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.recorder.close()
+
+    def save_outputs(self) -> None:
+        if self._outputs:
+            save_outputs(self._outputs, self.selection, self.options, self.recorder.measurements)
+
+    def results(self, peak_bandwidth: float | None = None) -> list[Result]:
+        """Those so far, so it also serves after Ctrl-C."""
+        return summarize(self.recorder.measurements, peak_bandwidth)
+
+
+def _refuse_to_overwrite(folder: Path) -> None:
+    if folder.is_file():
+        raise UsageError(f"{folder} is a file; --save-outputs takes a folder")
+    for earlier in (*folder.glob("*.npy"), *folder.glob("*/*.npy")):
+        raise UsageError(f"{earlier} exists; give --save-outputs a folder with no .npy file")

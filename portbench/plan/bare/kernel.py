@@ -1,0 +1,214 @@
+"""A bare shader as a kernel. It is the baseline, and the reference for the other files."""
+
+import functools
+import math
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tabulate import tabulate
+
+from portbench.errors import UsageError, unknown
+from portbench.model.kernel import Kernel, Launch, Params, Size, Tuning, Variant
+from portbench.model.paths import typed
+from portbench.model.settings import normal_name, parse_integers
+from portbench.model.tolerance import Tolerance
+from portbench.model.values import Value, Work
+from portbench.plan.bare import uniforms
+from portbench.plan.bare.arrays import load_array
+from portbench.plan.bare.formula import Formula
+from portbench.plan.bare.setup import Setup
+from portbench.plan.bare.shader import ShaderFile, is_uniform
+from portbench.plan.bare.uniforms import Number
+from portbench.plan.selection import MAX_SIZE_COMBINATIONS, Selection, split_variants
+from portbench.wgsl import types
+
+# All but the first are refused by name.
+_ARRAY_FILES = (".npy", ".npz", ".pkl", ".pickle", ".bin", ".csv", ".txt", ".png")
+
+
+class BareShader:
+    """An integer `const` or `override` is tuned, so it must not change the answer. Whatever else
+    is set is a size: a uniform's field, a float, and a name that a `--buffer` uses."""
+
+    def __init__(
+        self,
+        path: Path,
+        *,
+        rivals: Sequence[str],
+        params: Mapping[str, Sequence[object]],
+        entry: str | None,
+        groups: str | None,
+        buffers: Mapping[str, Any],
+        preprocess: str | None,
+        tolerance: Tolerance | None,
+    ) -> None:
+        self.preprocess, self.tolerance, self._is_entry_given = preprocess, tolerance, bool(entry)
+        self.baseline = ShaderFile(path, preprocess, entry)
+        self.shaders = [self.baseline, *self._rivals(rivals)]
+        self.groups = None if groups is None else Formula("--groups ", groups)
+        self.files: dict[str, Path] = {}
+        self._buffers = self._read_buffers(buffers)
+        self.sizes: dict[str, list[Value]] = {}
+        self.tuning: dict[str, list[int]] = {}
+        for name, values in params.items():
+            self._set(normal_name(name), values)
+        counts = [len(values) for each in (self.sizes, self.tuning) for values in each.values()]
+        if math.prod(counts) > MAX_SIZE_COMBINATIONS:
+            raise UsageError(f"--set makes more than {MAX_SIZE_COMBINATIONS:,} combinations")
+        self._setup_at = functools.lru_cache(maxsize=4)(self._new_setup)
+
+    def _rivals(self, given: Sequence[str]) -> Iterable[ShaderFile]:
+        paths = {typed(name).resolve(): typed(name) for name in split_variants(given)}
+        paths.pop(self.baseline.path.resolve(), None)
+        for path in paths.values():
+            if path.suffix.lower() != ".wgsl":
+                raise UsageError(f"with a .wgsl kernel, --variant takes .wgsl files, not {path}")
+            yield ShaderFile(path, self.preprocess, self.baseline.entry, is_required=False)
+
+    def _read_buffers(self, given: Mapping[str, Any]) -> dict[str, np.ndarray | Formula]:
+        names = [each.name for each in self.baseline.configured({}).resources]
+        spelt = {name.lower(): name for name in names} | {name: name for name in names}
+        buffers: dict[str, np.ndarray | Formula] = {}
+        for key, value in given.items():
+            if (name := spelt.get(key, spelt.get(normal_name(key)))) is None:
+                raise unknown(f"buffer of `{self.baseline.entry}`:", key, names or ["none"])
+            if isinstance(value, np.ndarray):
+                buffers[name] = value
+            elif _names_a_file(value):
+                buffers[name], self.files[name] = load_array(value), typed(Path(value))
+            else:
+                text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+                buffers[name] = Formula(f"--buffer {name}=", text)
+        return buffers
+
+    def _set(self, name: str, given: Sequence[object]) -> None:
+        constant = next((s.constants[name] for s in self.shaders if name in s.constants), None)
+        fields = uniforms.all_spellings(
+            variable
+            for shader in self.shaders
+            for variable in shader.configured({}).variables
+            if is_uniform(variable) and variable.name not in self._buffers
+        )
+        formulas = [each for each in self._buffers.values() if isinstance(each, Formula)]
+        sizes_a_buffer = any(name in formula.names for formula in formulas)
+        is_in_grid = self.groups is not None and name in self.groups.names
+        if constant and not (is_in_grid or sizes_a_buffer or name in fields):
+            if not any(shader.uses(name) for shader in self.shaders):
+                raise UsageError(
+                    f"`{self.baseline.entry}` never uses {constant.name}, so --set has no effect"
+                )
+        elif not (name in fields or is_in_grid or sizes_a_buffer):
+            settable = [each.name for s in self.shaders for each in s.constants.values()]
+            settable += (part.path for part in fields.values())
+            choices = ", ".join(list(dict.fromkeys(settable))[:40]) or "nothing"
+            raise UsageError(
+                f"neither the shader nor the grid uses `{name}`; --set takes {choices}"
+            )
+        type_ = fields[name].type if name in fields else constant.type if constant else types.U32
+        if not isinstance(type_, types.Scalar):
+            raise UsageError(f"`{name}` is a {type_}, and --set takes numbers")
+        values = list(dict.fromkeys(v for each in given for v in _parsed(name, each, type_)))
+        if not values:
+            raise UsageError(f"`{name}` is set to no value")
+        shown = constant.name if constant else name
+        if name in fields or sizes_a_buffer or type_.kind == "float":
+            self.sizes[shown] = values
+        else:
+            self.tuning[shown] = list(map(int, values))
+
+    def usual(self, shader: ShaderFile, name: str) -> int:
+        """The value in the file, if that is among those to try."""
+        constant, values = shader.constants.get(name.lower()), self.tuning[name]
+        return next((value for value in values if constant and value == constant.value), values[0])
+
+    def tuned_in(self, shader: ShaderFile) -> list[str]:
+        in_grid = self.groups.names if self.groups else set()
+        return [name for name in self.tuning if name.lower() in shader.constants.keys() | in_grid]
+
+    def setup(self, p: Params | None = None) -> Setup:
+        sizes = (getattr(p, name) if p else values[0] for name, values in self.sizes.items())
+        return self._setup_at(tuple(sizes))
+
+    def _new_setup(self, sizes: tuple[Value, ...]) -> Setup:
+        values: dict[str, Number] = {
+            name.lower(): float(value) if isinstance(value, str) else value
+            for name, value in zip(self.sizes, sizes, strict=True)
+        }
+        values |= {name.lower(): self.usual(self.baseline, name) for name in self.tuning}
+        return Setup(self.baseline, values, self._buffers, self.groups)
+
+    def names(self) -> list[str]:
+        """Of the variants: the files' names, or their paths if two names are alike."""
+        names = [shader.path.name for shader in self.shaders]
+        if len(set(names)) == len(names):
+            return names
+        paths = [shader.path.resolve() for shader in self.shaders]
+        common = os.path.commonpath(paths)
+        return [path.relative_to(common).as_posix() for path in paths]
+
+    def _variant(self, name: str, shader: ShaderFile) -> Variant:
+        tuned = self.tuned_in(shader)
+
+        def launch(p: Params) -> Launch:
+            return self.setup(p).launch(shader, {each.lower(): getattr(p, each) for each in tuned})
+
+        tuning = {each: Tuning(self.tuning[each], [self.usual(shader, each)]) for each in tuned}
+        return Variant(name, shader.path.resolve(), launch, tuning, preprocess=self.preprocess)
+
+    def selection(self) -> Selection:
+        first = self.setup()
+        for shader in self.shaders:
+            first.launch(shader, {})  # a mistake in the flags is told before any driver starts
+        kernel = Kernel(
+            name=self.baseline.path.stem,
+            sizes={name: Size(values, choices=values) for name, values in self.sizes.items()},
+            buffers=lambda p: self.setup(p).resources,
+            data=lambda p, rng: self.setup(p).data(rng),
+            work=lambda p: Work(1, "runs"),
+            variants=list(map(self._variant, self.names(), self.shaders)),
+            awkward=[{name: values[0] for name, values in self.sizes.items()}],
+            note=self._assumed(first),
+            tolerance=self.tolerance,
+            made_up=first.made_up(),
+        )
+        return Selection(kernel, kernel.variants, self.sizes, self.tuning)
+
+    def _assumed(self, setup: Setup) -> str:
+        rows = list(setup.assumptions())
+        if len(entries := self.baseline.entries) > 1 and not self._is_entry_given:
+            rows.insert(
+                0, (f"the entry point {self.baseline.entry}", f"--entry {'|'.join(entries)}")
+            )
+        table = tabulate(
+            rows, ["Assumed", "To change it"], maxcolwidths=[56, 40], disable_numparse=True
+        )
+        return table if rows else ""
+
+
+def _names_a_file(value: object) -> bool:
+    if isinstance(value, os.PathLike):
+        return True
+    return isinstance(value, str) and value.strip().lower().endswith(_ARRAY_FILES)
+
+
+def _parsed(name: str, given: object, type_: types.Scalar) -> Sequence[Value]:
+    """A result file holds integers and words, so a float goes as its text."""
+    text = normal_name(str(given))
+    if text in ("true", "false"):
+        return [int(text == "true")]
+    if type_.kind != "float":
+        values = parse_integers(name, text.removesuffix("u"))
+        for value in values:
+            if not (0 if type_.kind == "unsigned" else -(2**63)) <= value < 2**63:
+                raise UsageError(f"{name}={given} does not fit its type, {type_}")
+        return values
+    try:
+        number = float(text.removesuffix("f"))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise UsageError(f"{name}={given} is not a number such as 2, 0.5 or 1e-3")
+    return [repr(number)]
