@@ -1,6 +1,7 @@
 """Compiles a selection for each GPU, and gathers what the compilers report."""
 
 import contextlib
+import logging
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -34,6 +35,8 @@ _TRIVIAL = Pipeline(
     "main",
     (Layout(0, 0, "buffer", "storage"),),
 )
+
+log = logging.getLogger(__name__)
 
 
 class _Step(NamedTuple):
@@ -77,7 +80,7 @@ def inspect_selection(
             stack.callback(compiler.kill)
         opening = pool.map(_open, targets, compilers)
         trivial = translator.translate(_TRIVIAL, options.default_timeout)
-        opened, timeout = list(opening), options.case_timeout
+        opened, timeout = [gpu for gpu in opening if gpu], options.case_timeout
         for done, step in enumerate(steps):
             progress(f"{selection.kernel.name}/{step.candidate.case.variant}", done / len(steps))
             translated = _translate(step, translator, timeout)
@@ -94,11 +97,17 @@ def _steps(candidate: Candidate) -> list[_Step]:
     return [_Step(candidate, number, each) for number, each in enumerate(distinct.values())]
 
 
-def _open(target: CompileTarget, compiler: Compiler) -> _Gpu:
+def _open(target: CompileTarget, compiler: Compiler) -> _Gpu | None:
+    """A distribution's Mesa may be older than some of the GPUs."""
     try:
         return _Gpu(target, compiler, compiler.open())
     except CaseFailure as failure:
-        raise UnavailableError(f"cannot compile for {target.name}: {failure}") from None
+        hint = "" if target.on_adapter else ". `portbench install-compilers` gets a recent Mesa"
+        message = f"cannot compile for {target.name}: {failure}{hint}"
+    if target.is_named:
+        raise UnavailableError(message)
+    log.warning("%s", message)
+    return None
 
 
 def _translate(step: _Step, translator: Translator, timeout: float) -> Translated | CaseFailure:

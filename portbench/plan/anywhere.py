@@ -3,6 +3,7 @@
 import functools
 from dataclasses import dataclass
 
+from portbench.errors import Skip
 from portbench.model.adapter import SUBGROUP_SIZES, Adapter, Subgroups
 from portbench.model.options import Options
 from portbench.model.values import frozen
@@ -45,7 +46,10 @@ class _UnfilledProblem(Problem):
 
 
 def plan_anywhere(selection: Selection, options: Options) -> list[Candidate]:
-    """Of default sizes that lead to the same shader, it keeps the first."""
+    """Of default sizes that lead to the same shader, it keeps the first.
+
+    It leaves out the default configurations that their own declaration rules out, unless all are.
+    """
     candidates: dict[object, Candidate] = {}
     for planned in plan_problems(selection, ANY_GPU, options):
         problem = _UnfilledProblem(planned.kernel, planned.sizes, planned.max_binding_bytes)
@@ -54,4 +58,9 @@ def plan_anywhere(selection: Selection, options: Options) -> list[Candidate]:
             case = candidate.case
             key = asked, case.variant, frozen(case.tuning), case.checks, case.shader
             candidates.setdefault(key, candidate)
-    return list(candidates.values())
+    telling = [
+        candidate
+        for candidate in candidates.values()
+        if selection.tuning or not isinstance(candidate.failure, Skip)
+    ]
+    return telling or list(candidates.values())

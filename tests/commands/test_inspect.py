@@ -1,5 +1,6 @@
 """`inspect`, on Mesa's real compilers."""
 
+import dataclasses
 import json
 import os
 import re
@@ -227,6 +228,15 @@ def test_a_crash_a_hang_or_an_unknown_figure_costs_one_row(kernel, monkeypatch):
     rows.close()
     with pytest.raises(ValueError, match="not enough values"):
         compiler_process()
+
+
+def test_a_gpu_that_this_mesa_does_not_know_stops_only_who_names_it(kernel, monkeypatch, caplog):
+    future = dataclasses.replace(mesa.GPUS["rdna3"], name="rdna9", chip="navi99")
+    monkeypatch.setattr(mesa, "GPUS", {"rdna3": mesa.GPUS["rdna3"], "rdna9": future})
+    assert [row.gpu for row in pb.inspect_kernel(kernel, variants="few")] == ["rdna3"]
+    assert "cannot compile for rdna9" in caplog.text
+    with pytest.raises(pb.UnavailableError, match="navi99"):
+        pb.inspect_kernel(kernel, variants="few", gpus="rdna9")
 
 
 def test_the_command_sweeps_and_prints_json():

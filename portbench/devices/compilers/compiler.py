@@ -118,6 +118,7 @@ class Compiler:
     def _compile(self, pipeline: Translated, subgroup_size: int | None, timeout: float) -> _Report:
         if self._process is None:
             self.open()
+        self._printed.truncate(0)
         request = msgspec.structs.asdict(pipeline) | {
             "spirv": pipeline.spirv.hex(),
             "subgroup_size": subgroup_size,
@@ -128,7 +129,6 @@ class Compiler:
     def _ask(self, request: dict[str, Any], reply_type: type[T], timeout: float) -> T:
         process = self._process
         assert process and process.stdin and process.stdout
-        self._printed.truncate(0)
         with contextlib.suppress(BrokenPipeError):  # then there is no reply either
             process.stdin.write(msgspec.json.encode(request) + b"\n")
             process.stdin.flush()

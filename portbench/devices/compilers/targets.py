@@ -26,6 +26,7 @@ class CompileTarget:
     python: str = sys.executable
     subgroup_size: int | None = None  # required of the driver
     on_adapter: bool = False
+    is_named: bool = True  # or else it is merely one of `all`
 
 
 def choose_compilers(gpus: Sequence[str], options: Options) -> list[CompileTarget]:
@@ -38,8 +39,8 @@ def choose_compilers(gpus: Sequence[str], options: Options) -> list[CompileTarge
     targets, absent = [], []
     for gpu in mesa.GPUS.values() if wants_all else asked:
         if shim := mesa.find(gpu):
-            vendor, size = gpu.family.vendor, gpu.subgroup_size
-            targets.append(CompileTarget(gpu.name, vendor, shim.driver, shim.python, size))
+            facts = gpu.name, gpu.family.vendor, shim.driver, shim.python, gpu.subgroup_size
+            targets.append(CompileTarget(*facts, is_named=gpu in asked))
         else:
             absent.append(gpu)
     if absent and (not targets or any(gpu in asked for gpu in absent)):
