@@ -67,7 +67,8 @@ class Function(Expressions):
             return module.functions[key]
         name, line = f"function{len(module.functions)}", module.unit.line
         callee = module.functions[key] = Function(module, name, module.unit.allocate(8))
-        callee.code.call(loops.check_time, callee.code.site(Site(node.line, "call")))
+        if any(isinstance(each, tree.Call) for each in tree.walk(node)):  # calls can multiply
+            callee.code.call(loops.check_time, callee.code.site(Site(node.line, "call")))
         for parameter, pointee in zip(node.parameters, pointees, strict=True):
             slot = callee.places.new(U64 if pointee else parameter.type, parameter.name)
             callee.parameters.append(slot)

@@ -23,6 +23,7 @@ from portbench.emulator.runtime.subset import (
 )
 
 F16, F32, F64 = FLOAT | 16, FLOAT | 32, FLOAT | 64
+_F32_LEAST, _F32_MOST = 2.0**-126, float.fromhex("0x1.fffffep127")
 _F16_SIGN, _F16_INFINITY, _F16_NAN = 0x8000, 0x7C00, 0x7E00
 
 
@@ -89,10 +90,13 @@ def flushed(x: float, kind: int) -> float:
 
 
 def number(bits: int, kind: int) -> float:
-    x = from_f32_bits(bits) if kind == F32 else widened(bits, kind)
+    x = from_f32_bits(bits)
+    if kind == F32 and _F32_LEAST <= abs(x) <= _F32_MOST:
+        return x
+    x = widened(bits, kind)
     if not abs(x) < math.inf:
         notice(Reason.NOT_FINITE)
-    return flushed(x, kind) if state.liberties & Liberty.LOOSE_FLOATS else x
+    return flushed(x, kind) if is_loose() else x
 
 
 def noticed(mark: int, site: int) -> int:
@@ -103,12 +107,12 @@ def noticed(mark: int, site: int) -> int:
 
 
 def result(x: float, kind: int, mark: int, site: int) -> tuple[int, int]:
-    if state.liberties & Liberty.LOOSE_FLOATS:
-        x = flushed(x, kind)
-    bits = f32_bits(x) if kind == F32 else narrowed(x, kind)
-    if not abs(from_f32_bits(bits) if kind == F32 else widened(bits, kind)) < math.inf:
+    if kind == F32 and _F32_LEAST <= abs(x) <= _F32_MOST and not state.oddity:
+        return f32_bits(x), mark
+    bits = narrowed(flushed(x, kind) if is_loose() else x, kind)
+    if not abs(widened(bits, kind)) < math.inf:
         notice(Reason.OVERFLOW)
-    return bits, noticed(mark, site) if state.oddity else mark
+    return bits, noticed(mark, site)
 
 
 def instead(usual: float, other: float, kind: int, reason: int) -> float:
@@ -121,6 +125,9 @@ def add(
     kind: int, a: int, b: int, made: int, p: int, q: int, mark: int, site: int
 ) -> tuple[int, int]:
     """`a` was made from `p` and `q`, so a driver may fuse or regroup the three."""
+    total = from_f32_bits(a) + from_f32_bits(b)
+    if kind == F32 and abs(total) <= _F32_MOST and not state.liberties:  # by far the commonest
+        return f32_bits(total), mark
     y = number(b, kind)
     total = number(a, kind) + y
     if made and is_loose():
@@ -148,6 +155,9 @@ def cancel(kind: int, usual: int, simplified: int, mark: int, site: int) -> tupl
 
 
 def multiply(kind: int, a: int, b: int, mark: int, site: int) -> tuple[int, int]:
+    product = from_f32_bits(a) * from_f32_bits(b)
+    if kind == F32 and abs(product) <= _F32_MOST and not state.liberties:
+        return f32_bits(product), mark
     return result(number(a, kind) * number(b, kind), kind, mark, site)
 
 

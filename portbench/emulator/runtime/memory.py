@@ -5,6 +5,7 @@ from portbench.emulator.runtime.integers import wrapped
 from portbench.emulator.runtime.marks import mixed, raised, report, site_at, use
 from portbench.emulator.runtime.records import (
     DISCARD,
+    FLOAT,
     MOST_SITES,
     NOWHERE,
     SITE_BITS,
@@ -130,6 +131,8 @@ def is_unwritten(binding: Binding, cell: Cell) -> bool:
 def load(binding: Binding, offset: int, mark: int, kind: int, site: int) -> tuple[int, int]:
     if offset < 0:
         return 0, mark
+    if not binding.plane_bytes and (kind == 32 or kind == FLOAT | 32):  # by far the commonest
+        return load32(binding.address + offset), mark
     value = peek(address_of(binding, offset), kind)
     if not is_watched(binding):
         return value, mark
