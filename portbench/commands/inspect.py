@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import asdict, replace
 
+from portbench import wgsl
 from portbench.devices.compilers.compiler import Compiler, Description
 from portbench.devices.compilers.targets import CompileTarget, choose_compilers, translating_driver
 from portbench.devices.compilers.translator import Translated, Translator
 from portbench.devices.interface import Pipeline
 from portbench.errors import CaseFailure, UnavailableError, UsageError, require
+from portbench.measure.compile_errors import explain
 from portbench.measure.workspace import pipeline_of
 from portbench.model.adapter import Adapter
 from portbench.model.job import Layout, Pass
@@ -68,6 +70,8 @@ def inspect_selection(
     steps = [step for each in plan_anywhere(selection, options) for step in _steps(each)]
     if not steps:
         raise UsageError(f"{selection.variants[0].name} is a call of the API and has no WGSL")
+    if selection.kernel.made_up and steps[0].compute_pass:
+        _warn_of_guesses(steps[0].compute_pass, selection.kernel.made_up)
     with contextlib.ExitStack() as stack:
         recorder = stack.enter_context(Recorder(out))
         translator = stack.enter_context(contextlib.closing(Translator(translating_driver())))
@@ -97,6 +101,15 @@ def _steps(candidate: Candidate) -> list[_Step]:
     return [_Step(candidate, number, each) for number, each in enumerate(distinct.values())]
 
 
+def _warn_of_guesses(compute_pass: Pass, made_up: frozenset[str]) -> None:
+    """Of all that is assumed about a bare shader, only its overrides change the code."""
+    for name, constant in wgsl.load(compute_pass.shader.wgsl).constants.items():
+        if name in made_up:
+            log.warning(
+                "assumed %s = %s; change it with --set %s=VALUE", name, constant.value, name
+            )
+
+
 def _open(target: CompileTarget, compiler: Compiler) -> _Gpu | None:
     """A distribution's Mesa may be older than some of the GPUs."""
     try:
@@ -118,7 +131,7 @@ def _translate(step: _Step, translator: Translator, timeout: float) -> Translate
     try:
         return translator.translate(pipeline, timeout)
     except CaseFailure as failure:
-        return failure
+        return CaseFailure(failure.status, explain(str(failure), step.compute_pass.shader))
 
 
 def _inspect(

@@ -8,7 +8,7 @@ import signal
 
 import psutil
 import pytest
-from helpers import SOFTWARE, cli, cli_json, linux_only
+from helpers import SOFTWARE, cli, linux_only
 from tools import shim
 
 import portbench as pb
@@ -145,7 +145,7 @@ def test_a_failed_compile_has_no_figures(rows):
     for gpu in GPUS:
         row = rows["refused", gpu]
         assert (row.status, row.registers, row.spills) == ("error", None, None)
-        assert "subgroupElect" in row.reason
+        assert "refused.wgsl:6:" in row.reason
 
 
 def test_the_table_says_what_matters_and_whose_compilers_they_are(rows):
@@ -239,20 +239,23 @@ def test_a_gpu_that_this_mesa_does_not_know_stops_only_who_names_it(kernel, monk
         pb.inspect_kernel(kernel, variants="few", gpus="rdna9")
 
 
-def test_the_command_sweeps_and_prints_json():
+def test_a_sweep_of_a_bare_shader_shows_where_it_starts_to_spill(tmp_path):
     shim("m1")
-    selection = [
-        "transpose",
-        "--variant",
-        "shuffle",
-        "--set",
-        "workgroup=128",
-        "--set",
-        "repeats=1",
-    ]
-    rows = cli_json("inspect", *selection, "--set", "rows=1,4", "--gpu", "Apple M1")
-    assert [(row["gpu"], row["params"]["rows"]) for row in rows] == [("m1", 1), ("m1", 4)]
-    assert rows[0]["registers"] < rows[1]["registers"] and "seconds" not in json.dumps(rows)
+    (tmp_path / "tile.wgsl").write_text(
+        "@group(0) @binding(0) var<storage, read_write> data: array<f32>;\n"
+        "const TILE = 1u; override WIDTH: u32;\n"
+        "@compute @workgroup_size(WIDTH) fn sum(@builtin(local_invocation_index) i: u32) {\n"
+        "    var tile: array<f32, TILE>;\n"
+        "    for (var k = 0u; k < TILE; k++) { tile[k] = data[i + k]; }\n"
+        "    data[i] = tile[u32(data[0])];\n"
+        "}"
+    )
+    arguments = "--set", "tile=2,512", "--gpu", "Apple M1", "--json"
+    done = cli("inspect", tmp_path / "tile.wgsl", *arguments)
+    small, large = json.loads(done.stdout)
+    assert (small["gpu"], small["entry"], small["params"]) == ("m1", "sum", {"TILE": 2})
+    assert (small["spills"], large["spills"] > 0, done.returncode) == (0, True, 0)
+    assert "seconds" not in small and "--set WIDTH=VALUE" in done.stderr
 
 
 def test_source_prints_what_no_local_adapter_can_run():

@@ -34,19 +34,21 @@ def _table(rows: Sequence[Inspection]) -> str:
         if all(_settings(row).get(name) == value for row in rows)
     }
     has_variants = any(row.variant != first.variant for row in rows)
-    has_steps = any(row.step for row in rows)
+    has_entries = any(row.step or row.entry not in (None, "main") for row in rows)
     cells = [
         {
             "GPU": row.gpu,
             "variant": row.variant if has_variants else "",
             "parameters": show_params({k: v for k, v in _settings(row).items() if k not in shared}),
-            "entry": (row.entry or "") if has_steps else "",
+            "entry": (row.entry or "") if has_entries else "",
             **_figures(row),
             "notes": "; ".join(_note(row, remark) for remark in row.warnings),
         }
         for row in rows
     ]
     name = first.kernel if has_variants else f"{first.kernel}/{first.variant}"
+    if first.variant.lower().endswith(".wgsl") and not has_variants:
+        name = first.variant
     heading = f"{name} {show_params(shared)}".strip()
     return f"{heading}: compiled, not run\n\n{formats.table(cells, left=_TEXT_COLUMNS)}"
 
