@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 import typer
 
+from portbench.devices.progress import report_progress
 from portbench.errors import EXIT_INTERRUPTED, UnavailableError, UsageError
 from portbench.model.paths import typed
 from portbench.results.compiled import Inspection
@@ -57,10 +58,19 @@ def watching(in_logs: bool = False) -> Iterator[Watch]:
     with contextlib.ExitStack() as stack:
         if sys.stderr.isatty():
             watch.progress = stack.enter_context(_progress_bar())
+        watch.progress = _also_on_devices(watch.progress)
         try:
             yield watch
         except KeyboardInterrupt:
             watch.interrupted = True
+
+
+def _also_on_devices(show: Callable[[str, float], None]) -> Callable[[str, float], None]:
+    def progress(text: str, done: float) -> None:
+        report_progress(text, done)
+        show(text, done)
+
+    return progress
 
 
 def _progress_lines() -> Callable[[str, float], None]:

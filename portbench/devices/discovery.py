@@ -1,6 +1,7 @@
 """Finds the adapters, and picks those that `--adapter` names."""
 
 import functools
+import importlib.util
 import itertools
 import logging
 import os
@@ -8,9 +9,9 @@ import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 
@@ -19,10 +20,15 @@ from portbench.devices.drivers.driver import Driver
 from portbench.devices.interface import Device
 from portbench.devices.wgpu.worker import Worker
 from portbench.errors import CaseFailure, Skip, UnavailableError, UsageError, unknown
-from portbench.model.adapter import FXC, Adapter
+from portbench.model.adapter import DAWN, FXC, WGPU, Adapter
 from portbench.model.options import Options
+from portbench.model.paths import typed
 from portbench.model.settings import normal_name, split_list
 
+if TYPE_CHECKING:
+    from portbench.devices.browser.host import Host
+
+BROWSER = "browser"
 BACKENDS = ("vulkan", "metal", "dx12", "gl")
 _NATIVE_BACKENDS = {"win32": ("vulkan", "dx12", "gl"), "darwin": ("metal", "vulkan", "gl")}.get(
     sys.platform, ("vulkan", "gl")
@@ -41,20 +47,27 @@ class Target:
     adapter: Adapter
     driver: Driver
     unswitched: "Target | None" = None  # to go back to, if `--subgroup-size` is not honoured
+    host: "Host | None" = None  # of the page, if it is a browser
 
     def start(self) -> Device:
+        if self.host:
+            from portbench.devices.browser.device import BrowserDevice
+
+            return BrowserDevice(self.host, self.adapter)
         return Worker(self.driver, self.adapter)
 
 
 class Machine:
     """Within a `with` block, the workers that listed adapters stay for `take_worker`."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, implementation: str = WGPU) -> None:
         subgroup_switch.refuse_impossible(options.subgroup_size)
+        self._options, self._implementation = options, implementation
         self._download = options.download
         self._subgroup_size = options.subgroup_size
-        self._dxc = dxc.find(options.dxc) if "dx12" in _NATIVE_BACKENDS else None
-        if options.dxc and not self._dxc:
+        has_dxc = "dx12" in _NATIVE_BACKENDS and implementation == WGPU
+        self._dxc = dxc.find(options.dxc) if has_dxc else None
+        if options.dxc and not self._dxc and implementation == WGPU:
             log.warning("--dxc has no effect: only Windows has DX12")
         self._spares: list[tuple[Worker, list[Target]]] | None = None
 
@@ -78,6 +91,7 @@ class Machine:
         return None
 
     def _list(self, driver: Driver, backend: str) -> list[Target]:
+        driver = replace(driver, implementation=self._implementation)
         worker = Worker(driver)
         targets: list[Target] = []
         if (spares := self._spares) is not None:
@@ -96,6 +110,8 @@ class Machine:
     def _listed(self) -> list[Target]:
         """A process for each backend, so that one driver's crash hides no other's adapters."""
         sources = [(Driver(), backend) for backend in _NATIVE_BACKENDS]
+        if self._implementation == DAWN:
+            sources.remove((Driver(), "gl"))  # it is built without
         if self._dxc:
             # DXC looks for a dxil.dll on PATH.
             path = os.pathsep.join([str(Path(self._dxc.path).parent), *os.get_exec_path()])
@@ -170,8 +186,36 @@ class Machine:
             log.warning("%s", self.hidden_gpu)
         return best
 
+    def index_of(self, target: Target) -> int | None:
+        is_listed = target.adapter.implementation == WGPU and target in self.targets
+        return self.targets.index(target) if is_listed else None
+
+    @functools.cached_property
+    def _through_dawn(self) -> "Machine":
+        if importlib.util.find_spec("wgpudawn") is None:
+            raise UnavailableError(
+                'Dawn is not installed; in portbench\'s folder, run: pip install ".[dawn]"'
+            )
+        machine = Machine(self._options, DAWN)
+        machine._spares = self._spares
+        return machine
+
+    def _browser(self, program: str) -> Target:
+        from portbench.devices.browser import headless, host
+
+        options = self._options
+        found = headless.find_program(program) if program else None
+        certificate = options.certificate and typed(options.certificate)
+        joined = host.shared_host(found, options.listen, certificate)
+        return Target(joined.adapter(options.label), Driver(), host=joined)
+
     def matching(self, given: str) -> list[Target]:
         name = normal_name(given)
+        kind, detail = _split_kind(given)
+        if kind == BROWSER:
+            return [self._browser(detail)]
+        if kind == DAWN:
+            return self._through_dawn.matching(detail) if detail else [self._through_dawn.default()]
         if (size := _SOFTWARE_NAMES.get(name.replace(" ", ""))) is not None:
             if self._subgroup_size not in (None, size):
                 raise UsageError(f"{name} and --subgroup-size {self._subgroup_size} disagree")
@@ -193,7 +237,9 @@ class Machine:
         found = [t for t in targets if name in t.adapter.name.lower() and len(name) > 1]
         if not found:
             listed = [f"{index} ({target.adapter.label})" for index, target in indexed.items()]
-            raise unknown("adapter", given, [*listed, *BACKENDS, "all", *_SOFTWARE_NAMES])
+            raise unknown(
+                "adapter", given, [*listed, *BACKENDS, "all", *_SOFTWARE_NAMES, DAWN, BROWSER]
+            )
         return found
 
     def named(self, names: Sequence[str]) -> list[Target]:
@@ -203,6 +249,13 @@ class Machine:
             for name in names
             for item in (split_list([name]) if _KEYWORD_LIST.fullmatch(name) else [name])
         ]
+        options = self._options
+        if options.listen is not None and not items:
+            items = [BROWSER]
+        if (options.listen is not None or options.label) and not any(
+            _split_kind(item)[0] == BROWSER for item in items
+        ):
+            raise UsageError("--listen and --label are for a browser; add --adapter browser")
         found = [target for item in items for target in self.matching(item)] or [self.default()]
         return _distinct(found)
 
@@ -210,18 +263,29 @@ class Machine:
         """The adapter as it is listed once its driver has been asked for `--subgroup-size`."""
         if (size := self._subgroup_size) is None:
             return target
-        adapter = msgspec.structs.replace(target.adapter, asked_subgroup_size=size)
-        plain = Target(adapter, target.driver)
+        plain = _with_adapter(target, asked_subgroup_size=size)
+        switched = plain
+        if not subgroup_switch.is_selectable(target.adapter, size):
+            switched = self._by_drivers_switch(plain, size)
+        if subgroup_switch.is_selectable(switched.adapter, size):
+            switches = switched.adapter.driver_switches | {
+                subgroup_switch.SIZE_ATTRIBUTE: str(size)
+            }
+            switched = _with_adapter(switched, driver_switches=switches)
+        return plain if switched is plain else replace(switched, unswitched=plain)
+
+    def _by_drivers_switch(self, plain: Target, size: int) -> Target:
+        adapter = plain.adapter
         try:
-            switch = subgroup_switch.for_size(adapter, target.driver, size)
+            switch = subgroup_switch.for_size(adapter, plain.driver, size)
         except Skip:  # the probes will tell whether it needed a switch
             return plain
-        listed = self._list(target.driver.with_environment(switch.environment), adapter.backend)
+        machine = self._through_dawn if adapter.implementation == DAWN else self
+        listed = machine._list(plain.driver.with_environment(switch.environment), adapter.backend)
         if adapter.ordinal >= len(listed):
             return plain
         switched = limited(listed[adapter.ordinal], switch.limits)
-        asked = msgspec.structs.replace(switched.adapter, asked_subgroup_size=size)
-        return Target(asked, switched.driver, unswitched=plain)
+        return _with_adapter(switched, asked_subgroup_size=size)
 
     def choose(self, names: Sequence[str]) -> list[Target]:
         return _distinct(map(self.at_asked_size, self.named(names)))
@@ -240,8 +304,18 @@ def limited(target: Target, most: Mapping[str, int]) -> Target:
     limits = {
         name: min(value, most.get(name, value)) for name, value in target.adapter.limits.items()
     }
-    adapter = msgspec.structs.replace(target.adapter, limits=limits)
-    return Target(adapter, target.driver, target.unswitched and limited(target.unswitched, most))
+    unswitched = target.unswitched and limited(target.unswitched, most)
+    return replace(_with_adapter(target, limits=limits), unswitched=unswitched)
+
+
+def _with_adapter(target: Target, **changes: object) -> Target:
+    return replace(target, adapter=msgspec.structs.replace(target.adapter, **changes))
+
+
+def _split_kind(given: str) -> tuple[str, str]:
+    """What follows the colon may be a path, so it keeps its case."""
+    kind, _, detail = given.partition(":")
+    return normal_name(kind), detail.strip()
 
 
 def _is_lavapipe(target: Target) -> bool:

@@ -109,6 +109,7 @@ class Times(Struct, frozen=True):
 class Completed(Struct, frozen=True):
     times: list[Times]
     reads: list[bytes]
+    hidden: bool = False  # whether its tab was, which makes the times worthless
 
 
 Trouble = Literal["lost", "out-of-memory", "unsupported", "invalid"]
@@ -182,6 +183,10 @@ class Device(abc.ABC):
 
     def read(self, resource: str, nbytes: int, offset: int = 0) -> bytes:
         return self.submit(Batch([], [Read(resource, nbytes, offset)])).reads[0]
+
+    def wait_until_shown(self) -> None:
+        """Call it after a batch that ran hidden. The wait counts against no time limit."""
+        raise NotImplementedError
 
     @abc.abstractmethod
     def close(self) -> None: ...

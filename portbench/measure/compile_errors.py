@@ -13,8 +13,10 @@ def explain(message: str, shader: Shader) -> str:
     def gutter(match: re.Match[str]) -> str:
         return f"{shader.locate(int(match[1])).line:>{len(match[1])}} \u2502"
 
+    is_wgpus = not message.startswith("wgsl:")  # as those of Dawn and of browsers do
     message = re.sub(r"(?:\bwgsl|(?<=\u250c\u2500 )):(\d+)(?=:\d)", place, message)
     message = re.sub(r"^( *\d+) \u2502", gutter, message, flags=re.MULTILINE)
     lines = [line for line in message.splitlines() if line.strip()]
-    lines += (f"{shader.locate(line)}: {hint}" for line, hint in rewrite_hints(shader.wgsl))
+    if is_wgpus:
+        lines += (f"{shader.locate(line)}: {hint}" for line, hint in rewrite_hints(shader.wgsl))
     return "\n".join(lines)

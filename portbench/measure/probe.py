@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from portbench import wgsl
+from portbench.devices.drivers.subgroup_switch import attribute_misfit
 from portbench.devices.interface import Batch, Span
 from portbench.errors import CaseFailure
 from portbench.measure.resources import Resources
@@ -28,7 +29,9 @@ def probe_subgroups(workspace: Workspace, adapter: Adapter) -> Subgroups:
     )
     probes, faults = [], []
     operations = dict.fromkeys(_OPERATIONS, True)
-    for workgroup in (size for size in _WORKGROUPS if size <= largest):
+    for workgroup in _WORKGROUPS:
+        if workgroup > largest or attribute_misfit(adapter, [workgroup]):
+            continue
         values = _values(workgroup)
         if (seen := _run(workspace, values)) is None:
             continue

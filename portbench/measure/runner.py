@@ -19,6 +19,7 @@ from portbench.measure.checker import check_the_checker
 from portbench.measure.clock import Clock
 from portbench.measure.outcome import Outcome
 from portbench.measure.trial import LoadedProblem
+from portbench.measure.warmer import ClockHistory
 from portbench.measure.workspace import (
     KEPT_PIPELINES,
     KEPT_PIPELINES_IN_SOFTWARE,
@@ -59,6 +60,7 @@ class Runner:
             KEPT_PIPELINES_IN_SOFTWARE if self.adapter.software else KEPT_PIPELINES
         )
         self._device = started
+        self._history = ClockHistory() if self.adapter.in_browser else None
         self._loaded: LoadedProblem | None = None
         # Neither is tried again for each rival.
         self._unloadable: tuple[Problem, CaseFailure] | None = None
@@ -116,11 +118,17 @@ class Runner:
             adapter = self._device.open()
             self._workspace = Workspace(self._device, self.kept_pipelines)
             check_the_checker(self._workspace)
-            self._clock = Clock(self._workspace, adapter)
+            self._clock = Clock(self._workspace, adapter, self._history)
         except CaseFailure:
             self.stop()
             raise
-        return replace(adapter, timer=self._clock.timer, timer_note=self._clock.fallback_reason)
+        clock = self._clock
+        return replace(
+            adapter,
+            timer=clock.timer,
+            timer_note=clock.fallback_reason,
+            timestamp_step_ns=clock.step_ns,
+        )
 
     def load(self, problem: Problem) -> LoadedProblem:
         """Raises CaseFailure."""
@@ -284,6 +292,5 @@ def inspect_adapters(options: Options) -> list[tuple[int | None, Adapter]]:
     found = []
     for target in machine.named(options.adapters or ["all"]):
         with Runner(machine.at_asked_size(target)) as runner:
-            listed = target in machine.targets
-            found.append((machine.targets.index(target) if listed else None, runner.adapter))
+            found.append((machine.index_of(target), runner.adapter))
     return found

@@ -67,11 +67,14 @@ class LoadedProblem:
         """Verifies a job, and finds how many runs make a sample."""
         with BoundJob(self.resources, job) as bound:
             if job.pilot and longest_run is not None:
-                self._pilot(bound, longest_run)
+                self._pilot(bound, longest_run, clock.wait_seconds)
             if (outcome := self._verify(bound)).status != "ok":
                 return outcome
             schedule = self._schedule(bound, warms_up=False)
-            target, most = clock.sample_seconds(sample_seconds), clock.most_iterations(schedule)
+            target, most = (
+                clock.sample_seconds(sample_seconds, schedule),
+                clock.most_iterations(schedule),
+            )
             iterations = 1
             while True:
                 timing = clock.sample(schedule, iterations, 1)
@@ -133,7 +136,7 @@ class LoadedProblem:
             outcome.iterations, outcome.samples = iterations, tuple(timing.samples)
         return outcome
 
-    def _pilot(self, bound: BoundJob, longest_run: float) -> None:
+    def _pilot(self, bound: BoundJob, longest_run: float, wait_seconds: float) -> None:
         """Works up from a small part of the grid, since a long dispatch can reset a GPU."""
 
         def seconds_for(divisor: int) -> float:
@@ -141,7 +144,8 @@ class LoadedProblem:
             return self._workspace.run([*rewind, *bound.fraction(divisor)])
 
         self._workspace.run([*bound.reset(), *bound.fraction(2**31)])  # this one compiles
-        earlier = seconds_for(2**31)
+        slack = 3 * wait_seconds  # or a browser's uneven waits would be multiplied too
+        earlier = seconds_for(2**31) + slack
         for divisor in _PILOT_DIVISORS:
             seconds = seconds_for(divisor)
             if (seconds - earlier) * divisor > longest_run:
@@ -151,4 +155,4 @@ class LoadedProblem:
                     f"one run would take about {estimate:.1f} s, after which some systems reset "
                     "the GPU; lower the sizes, or pass --timeout to run it anyway"
                 )
-            earlier = seconds
+            earlier = seconds + slack

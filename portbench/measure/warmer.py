@@ -4,12 +4,24 @@ Drivers lower the clock of a GPU that is often idle, as it is between the short 
 benchmark. On an H100 under Vulkan that comes after a second or so, and can double a kernel's time.
 """
 
+import logging
+import math
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 
-_TOLERANCE = 1.03
 _PATIENCE_SECONDS = 3.0
 _MOST_FAILURES = 3
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class ClockHistory:
+    """It can outlast a device, as a phone stays hot from one start to the next."""
+
+    best: float = math.inf
+    failures: int = 0
 
 
 class ClockWarmer:
@@ -18,21 +30,36 @@ class ClockWarmer:
     `load` keeps the GPU busy for a moment, and then takes the yardstick.
     """
 
-    def __init__(self, yardstick: float, load: Callable[[], float]) -> None:
-        self._best, self._load = yardstick, load
-        self._failures = 0
+    def __init__(
+        self,
+        yardstick: float,
+        load: Callable[[], float],
+        tolerance: float = 1.03,
+        history: ClockHistory | None = None,
+    ) -> None:
+        self._load, self._tolerance = load, tolerance
+        self._history = history or ClockHistory()
+        self.is_held(yardstick)
 
     def is_held(self, *yardsticks: float) -> bool:
-        self._best = min(self._best, *yardsticks)
-        return max(yardsticks) <= self._best * _TOLERANCE
+        self._history.best = min(self._history.best, *yardsticks)
+        return max(yardsticks) <= self._history.best * self._tolerance
 
     def restore(self) -> bool:
         """Returns whether the clock is back at its best."""
-        if self._failures >= _MOST_FAILURES:  # a hot or shared GPU has no steady clock
+        history = self._history
+        if history.failures >= _MOST_FAILURES:  # a hot or shared GPU has no steady clock
             return False
         give_up = time.monotonic() + _PATIENCE_SECONDS
-        while not self.is_held(self._load()):
+        while not self.is_held(yardstick := self._load()):
             if time.monotonic() > give_up:
-                self._failures += 1
+                history.failures += 1
+                if history.failures == 1:
+                    log.warning(
+                        "the GPU has slowed to %.0f%% of its best speed, and work does not bring "
+                        "it back: it is probably hot, or shared. The rows that this touches are "
+                        "marked. Let it cool, and run them again",
+                        100 * history.best / yardstick,
+                    )
                 return False
         return True

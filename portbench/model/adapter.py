@@ -10,6 +10,9 @@ from msgspec import Struct
 Timer = Literal["timestamps", "wall"]
 
 WGPU = "wgpu"  # the implementation of WebGPU, unless an adapter names another
+DAWN = "dawn"  # Chrome's, outside a browser
+UNKNOWN = "unknown"  # the backend under a browser, which does not tell
+NO_DRIVER = "null"  # Dawn's backend that only compiles
 EMULATOR = "emulator"  # the backend and the implementation of emulated subgroups
 FXC = "FXC"  # the HLSL compiler that Windows comes with, which has no subgroups
 
@@ -33,6 +36,33 @@ WEBGPU_DEFAULT_BINDINGS = {
     "max-storage-textures-per-shader-stage": 4,
     "max-samplers-per-shader-stage": 16,
 }
+
+# What portbench asks of Dawn and of browsers. Adapters list each under wgpu's name for it.
+WEBGPU_FEATURES = {
+    "float32-filterable": "float32-filterable",
+    "shader-f16": "shader-f16",
+    "subgroup-size-control": "subgroup-size-control",
+    "subgroups": "subgroup",
+    "texture-formats-tier1": "texture-formats-tier1",
+    "texture-formats-tier2": "texture-formats-tier2",
+    "timestamp-query": "timestamp-query",
+}
+
+VENDORS = {
+    0x1002: "AMD",
+    0x106B: "Apple",
+    0x10DE: "NVIDIA",
+    0x13B5: "Arm",
+    0x1414: "Microsoft",
+    0x1AE0: "Google",
+    0x5143: "Qualcomm",
+    0x8086: "Intel",
+    0x10005: "Mesa",
+}
+# A virtual machine's paravirtual GPU says as little of real hardware as a CPU does.
+SOFTWARE_NAME = re.compile(
+    r"llvmpipe|softpipe|swiftshader|basic render driver|paravirtual", re.IGNORECASE
+)
 
 _VERSION = re.compile(r"\d+(\.\d+)+[^\s,)]*")
 # What APIs add to the name of a GPU: marks, prefixes, the bus, and a driver's remarks in brackets.
@@ -87,17 +117,23 @@ class Adapter(Struct, frozen=True, kw_only=True):
     claims_subgroups: bool = False
     driver_switches: dict[str, str] = {}
     asked_subgroup_size: int | None = None
+    selectable_subgroup_sizes: tuple[int, int] | None = None  # the least and the most
     compiler: str | None = None  # of HLSL, on DX12
     translation: str | None = None  # the layer, such as Wine, that stands in for the API
     timer: Timer | None = None
     timer_note: str | None = None  # why timestamps are not used
     timestamp_period_ns: float | None = None
+    timestamp_step_ns: float | None = None  # what they were found to be rounded to, if coarse
     subgroups: Subgroups = Subgroups("unsupported", "the adapter was not opened")
     error: str | None = None
 
     def __post_init__(self) -> None:
         if self.backend == EMULATOR:  # also in a file that does not name the implementation
             msgspec.structs.force_setattr(self, "implementation", EMULATOR)
+
+    @property
+    def in_browser(self) -> bool:
+        return self.implementation not in (WGPU, DAWN, EMULATOR)
 
     @property
     def max_binding_bytes(self) -> int:
@@ -141,6 +177,8 @@ class Adapter(Struct, frozen=True, kw_only=True):
 
 def route(backend: str, implementation: str) -> str:
     """How a shader reaches the GPU, such as `vulkan` or `vulkan through dawn`."""
+    if backend == UNKNOWN:
+        return implementation
     return backend if implementation in (WGPU, backend) else f"{backend} through {implementation}"
 
 

@@ -19,6 +19,9 @@ class Options:
     adapters: Sequence[str] = ()
     subgroup_size: int | None = None  # asked of the driver, which may not honour it
     dxc: Path | None = None
+    listen: str | None = None  # HOST[:PORT], where another device's browser can join
+    certificate: Path | None = None
+    label: str | None = None  # names a browser's device
     checks: Sequence[Checks] = ("all",)
     quick: bool = False
     cold: bool = False  # empties the GPU's cache before each timed run
@@ -37,6 +40,10 @@ class Options:
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**63:
             raise UsageError(f"--seed must be from 0 to {2**63 - 1}")
+        if self.certificate and self.listen is None:
+            raise UsageError("--certificate needs --listen")
+        if self.label is not None and not 0 < len(self.label.strip()) <= 80:
+            raise UsageError("--label must have from 1 to 80 characters")
         if not 1 <= self.starts <= MAX_STARTS:
             raise UsageError(f"--starts must be from 1 to {MAX_STARTS}")
         if self.timeout is not None and not 0 < self.timeout <= 86_400:

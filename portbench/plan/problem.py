@@ -24,6 +24,7 @@ from portbench.results.records import Reference
 
 # A discrete GPU needs arrays well past its cache. The others would take too long over those.
 _ARRAY_BYTES = {"discrete": 2**28, "unknown": 2**26, "integrated": 2**26, "cpu": 2**22}
+_BROWSER_ARRAY_BYTES = 2**25  # past a phone's cache, and a few seconds of its Wi-Fi
 _QUICK_ARRAY_BYTES = 2**22, 2**18  # on hardware, on software
 _MOST_KEPT_BYTES = 2**29
 _MOST_WORK = 1e100
@@ -36,6 +37,8 @@ _OWN_TOLERANCES = (
 def array_bytes(adapter: Adapter, quick: bool) -> int:
     """The size of one array in a default problem."""
     suited = _QUICK_ARRAY_BYTES[adapter.software] if quick else _ARRAY_BYTES[adapter.type]
+    if adapter.in_browser:
+        suited = min(suited, _BROWSER_ARRAY_BYTES)
     return min(suited, 1 << adapter.max_binding_bytes.bit_length() - 1)
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from portbench.devices.drivers.subgroup_switch import shortfall
-from portbench.model.adapter import Adapter, Subgroups
+from portbench.devices.drivers.subgroup_switch import is_honoured, shortfall
+from portbench.model.adapter import UNKNOWN, Adapter, Subgroups, route
 from portbench.report import formats
 
 
@@ -20,8 +20,13 @@ def _identity(adapter: Adapter) -> Iterator[tuple[str, str]]:
     kind = "software" if adapter.software else f"hardware ({adapter.type})"
     if adapter.translation:
         kind = f"software, translated by {adapter.translation}"
-    yield "adapter", f"{adapter.vendor}, {adapter.backend}, {kind}"
-    yield "driver", adapter.driver
+    api = (
+        "API unknown"
+        if adapter.backend == UNKNOWN
+        else route(adapter.backend, adapter.implementation)
+    )
+    yield "adapter", f"{adapter.vendor}, {api}, {kind}"
+    yield "browser" if adapter.in_browser else "driver", adapter.driver
     if adapter.compiler:
         yield "compiler", adapter.compiler
 
@@ -33,7 +38,10 @@ def _same_gpu(
     others = [
         (index, other)
         for index, other in adapters
-        if other.gpu == adapter.gpu and other.backend != adapter.backend and not other.software
+        if other.gpu == adapter.gpu
+        and other.backend != adapter.backend
+        and not other.software
+        and index is not None
     ]
     if others:
         listed = ", ".join(f"{index} ({other.backend})" for index, other in others)
@@ -53,13 +61,17 @@ def _abilities(adapter: Adapter) -> Iterator[tuple[str, str]]:
         f"{formats.byte_size(adapter.max_binding_bytes)} a binding",
     )
     yield "floats", f"f16 {'yes' if adapter.f16 else 'no'}, f64 {'yes' if adapter.f64 else 'no'}"
-    if adapter.timer == "timestamps":
+    if adapter.timestamp_step_ns:
+        yield "timer", f"GPU timestamps, rounded to {adapter.timestamp_step_ns / 1e3:.3g} us"
+    elif adapter.timer == "timestamps":
         yield "timer", f"GPU timestamps, {adapter.timestamp_period_ns:g} ns a tick"
     else:
         yield "timer", f"wall clock: {adapter.timer_note}"
     yield from _subgroup_facts(adapter.subgroups)
+    if sizes := adapter.selectable_subgroup_sizes:
+        yield "  size control", f"from {sizes[0]} to {sizes[1]}"
     if asked := adapter.asked_subgroup_size:
-        missed = shortfall(adapter)
+        missed = None if is_honoured(adapter, asked) else shortfall(adapter)
         yield "  asked for", f"{asked}: not honoured: {missed}" if missed else f"{asked}: honoured"
 
 

@@ -6,6 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from portbench.model.adapter import WGPU
+
+# As wgpu-py spells them.
+BACKEND_NAMES = {"vulkan": "Vulkan", "metal": "Metal", "dx12": "DX12", "gl": "GL"}
+
 
 class Dxc(Struct, frozen=True):
     path: str
@@ -20,6 +25,7 @@ class Driver:
     loader: Path | None = None
     launcher: tuple[str, ...] = ()  # a command that starts the worker's Python
     dxc: Dxc | None = None
+    implementation: str = WGPU
 
     def with_environment(self, environment: Mapping[str, str]) -> "Driver":
         return replace(self, environment={**self.environment, **environment})

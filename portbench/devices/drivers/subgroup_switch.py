@@ -1,15 +1,24 @@
-"""`--subgroup-size`. wgpu cannot ask for a size, but Mesa's drivers read one from a variable."""
+"""`--subgroup-size`. Dawn and browsers may let a shader ask for a size.
 
+wgpu does not, but Mesa's drivers read one from a variable.
+"""
+
+import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from portbench.devices.drivers import lavapipe
 from portbench.devices.drivers.driver import Driver
 from portbench.errors import Skip, require, unknown
-from portbench.model.adapter import SUBGROUP_SIZES, Adapter
+from portbench.model.adapter import SUBGROUP_SIZES, WGPU, Adapter
 
-# Intel's compiler fails on a workgroup of more hardware threads than the GPU has. All have 32.
-_INTEL_THREADS = 32
+# Among an adapter's switches, the size that its shaders are given with this attribute.
+SIZE_ATTRIBUTE = "@subgroup_size"
+
+# A forced size fails on a workgroup of more subgroups than the GPU has threads for. Intel's
+# smallest have 32, as has lavapipe.
+_MOST_SUBGROUPS = 32
 _WORKGROUP_LIMITS = (
     "max-compute-invocations-per-workgroup",
     "max-compute-workgroup-size-x",
@@ -28,6 +37,23 @@ def refuse_impossible(size: int | None) -> None:
         raise unknown("--subgroup-size", size, SUBGROUP_SIZES)
 
 
+def is_selectable(adapter: Adapter, size: int) -> bool:
+    """Whether a shader may ask for this size."""
+    least, most = adapter.selectable_subgroup_sizes or (0, 0)
+    return least <= size <= most
+
+
+def attribute_misfit(adapter: Adapter, workgroup: Sequence[int]) -> str | None:
+    """Why this workgroup cannot have the size that the adapter's shaders ask for, if so."""
+    if not (size := int(adapter.driver_switches.get(SIZE_ATTRIBUTE, 0))):
+        return None
+    if workgroup[0] % size:
+        return f"{SIZE_ATTRIBUTE}({size}) does not divide a workgroup's width of {workgroup[0]}"
+    if math.prod(workgroup) > _MOST_SUBGROUPS * size:
+        return f"{SIZE_ATTRIBUTE}({size}) would give a workgroup over {_MOST_SUBGROUPS} subgroups"
+    return None
+
+
 def for_size(adapter: Adapter, driver: Driver, size: int) -> Switch:
     """Raises Skip if the driver has no switch for this size."""
 
@@ -35,18 +61,24 @@ def for_size(adapter: Adapter, driver: Driver, size: int) -> Switch:
         offered = ", ".join(map(str, sizes))
         require(size in sizes, f"this driver's switch offers only {offered}")
 
-    if lavapipe.drives(adapter):
+    if lavapipe.drives(adapter) and not adapter.in_browser:
         require_among(*lavapipe.SUBGROUP_SIZES)
         return Switch(lavapipe.switches(driver, size))
+    if sizes := adapter.selectable_subgroup_sizes:
+        raise Skip(f"its size control goes from {sizes[0]} to {sizes[1]}")
+    require(adapter.implementation == WGPU, "it has no subgroup size control")
     is_mesa = adapter.backend == "vulkan" and "Mesa" in adapter.driver
     if is_mesa and adapter.vendor == "AMD":
         require_among(32, 64)
         return Switch(_with_flag("RADV_PERFTEST", "cswave", "32" if size == 32 else None))
     if is_mesa and adapter.vendor == "Intel":
         require_among(8, 16, 32)
-        limits = dict.fromkeys(_WORKGROUP_LIMITS, _INTEL_THREADS * size)
+        limits = dict.fromkeys(_WORKGROUP_LIMITS, _MOST_SUBGROUPS * size)
         return Switch(_with_flag("INTEL_SIMD_DEBUG", "cs", str(size)), limits)
-    raise Skip("only Mesa's Vulkan drivers for AMD, Intel and the CPU have a switch for it")
+    raise Skip(
+        "only Mesa's Vulkan drivers for AMD, Intel and the CPU have a switch for it; "
+        "--adapter dawn may have one"
+    )
 
 
 def require_compilable(adapter: Adapter, invocations: int) -> None:
@@ -72,6 +104,8 @@ def shortfall(adapter: Adapter) -> str:
         return f"it does not open with the driver's switch set ({adapter.error})"
     sizes = sorted({probe.size for probe in adapter.subgroups.probes})
     got = f"measured {' and '.join(map(str, sizes))} lanes" if sizes else "found no subgroups"
+    if is_selectable(adapter, asked):
+        return f"the probes {got}, though they asked with {SIZE_ATTRIBUTE}"
     try:
         for_size(adapter, Driver(), asked)
     except Skip as why:

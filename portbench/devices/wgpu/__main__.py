@@ -43,10 +43,12 @@ def main() -> None:
     for loader in sys.argv[1:]:
         ctypes.CDLL(loader)
 
-    from portbench.devices.wgpu import native
+    from portbench.devices.wgpu.library import native
+
+    # isort: split
     from portbench.devices.wgpu.adapters import enumerate_adapters
 
-    native.shortcut_type_lookups()
+    native.prepare()
     inbox: Inbox = queue.Queue(maxsize=2)
     threading.Thread(target=listen, args=(requests, inbox), daemon=True).start()
 

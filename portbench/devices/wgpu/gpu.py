@@ -21,25 +21,11 @@ from portbench.devices.interface import (
     Read,
     Times,
 )
-from portbench.devices.wgpu import native
 from portbench.devices.wgpu.encoding import BatchEncoder
-from portbench.devices.wgpu.pipelines import Compiled, compile_pipeline
+from portbench.devices.wgpu.library import IS_DAWN, native
+from portbench.devices.wgpu.pipelines import Compiled, start_pipeline
 from portbench.model.adapter import Adapter
 
-# Every shader gets one set, since enabling subgroups can change how any pipeline compiles.
-# The feature is `subgroup`: asking for `subgroups` succeeds and enables nothing.
-_FEATURES = {
-    "float32-filterable",
-    "immediates",
-    "shader-f16",
-    "shader-f64",
-    "shader-float32-atomic",
-    "shader-int64",
-    "subgroup",
-    "subgroup-barrier",
-    "texture-adapter-specific-format-features",
-    "timestamp-query",
-}
 _MOST_STAGED_BYTES = 2**24  # writes wait in host memory until the next submit
 _ROW_ALIGNMENT = 256  # of a texture's rows in a buffer
 
@@ -52,13 +38,11 @@ _TEXTURE_USAGE = _TEXTURE.TEXTURE_BINDING | _TEXTURE.COPY_SRC | _TEXTURE.COPY_DS
 
 class Gpu:
     def __init__(self, listed: Adapter, handle: wgpu.GPUAdapter, limits: Mapping[str, int]) -> None:
-        features = sorted(_FEATURES & handle.features)
+        features = native.features_to_request(handle)
         self._device = handle.request_device_sync(
             required_features=features, required_limits=dict(limits)
         )
-        native.stop_polling_thread(self._device)
-        # A blocking wait for a long command buffer may never return on Metal.
-        self._wait = native.poll_until_idle if listed.backend == "metal" else native.wait_until_idle
+        self._wait = native.take_over_waiting(self._device, listed.backend)
         self._resources: dict[str, Any] = {}
         self._textures: dict[str, NewTexture] = {}
         self._pipelines: dict[str, Compiled] = {}
@@ -75,7 +59,7 @@ class Gpu:
         self.adapter = replace(
             listed,
             limits=dict(self._device.limits),
-            features=tuple(features),
+            features=native.feature_names(handle, features),
             timestamp_period_ns=period,
         )
 
@@ -128,20 +112,26 @@ class Gpu:
             self._finish()
 
     def compile(self, pipelines: Mapping[str, Pipeline]) -> dict[str, str]:
-        refused = {}
+        refused, started = {}, {}
 
-        def compile_one(name: str) -> None:
+        def start(name: str) -> None:
             try:
-                self._pipelines[name] = compile_pipeline(self._device, pipelines[name])
+                started[name] = start_pipeline(self._device, pipelines[name])
             except wgpu.GPUError as error:
-                refused[name] = str(error).strip()
+                refused[name] = native.compiler_message(error)
 
-        if len(pipelines) > 1 and self.adapter.backend != "gl":  # GL has one context for all
+        # GL has one context for all threads, and Dawn has threads of its own.
+        if len(pipelines) > 1 and self.adapter.backend != "gl" and not IS_DAWN:
             with ThreadPoolExecutor(os.cpu_count()) as pool:
-                list(pool.map(compile_one, pipelines))
+                list(pool.map(start, pipelines))
         else:
             for name in pipelines:
-                compile_one(name)
+                start(name)
+        for name, finish in started.items():
+            try:
+                self._pipelines[name] = finish()
+            except wgpu.GPUError as error:
+                refused[name] = native.compiler_message(error)
         if refused and self.is_lost():
             raise RuntimeError(next(iter(refused.values())))
         return refused

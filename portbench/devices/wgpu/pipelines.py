@@ -1,11 +1,12 @@
 """Compiles a pipeline with wgpu."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import wgpu
 
 from portbench.devices.interface import Pipeline
-from portbench.devices.wgpu import native
+from portbench.devices.wgpu.library import native
 from portbench.model.job import Layout
 
 
@@ -15,7 +16,8 @@ class Compiled(NamedTuple):
     layouts: tuple[Layout, ...]
 
 
-def compile_pipeline(device: wgpu.GPUDevice, pipeline: Pipeline) -> Compiled:
+def start_pipeline(device: wgpu.GPUDevice, pipeline: Pipeline) -> Callable[[], Compiled]:
+    """Returns the call that waits for it. Either may raise GPUError."""
     # The automatic layout drops bindings that naga finds no use of, and the bind group then fails.
     group_layouts = [
         device.create_bind_group_layout(
@@ -23,7 +25,8 @@ def compile_pipeline(device: wgpu.GPUDevice, pipeline: Pipeline) -> Compiled:
         )
         for group in range(max((layout.group + 1 for layout in pipeline.layouts), default=0))
     ]
-    handle = device.create_compute_pipeline(
+    finish = native.start_compiling(
+        device,
         layout=device.create_pipeline_layout(
             bind_group_layouts=group_layouts, immediate_size=pipeline.immediate_bytes
         ),
@@ -32,7 +35,7 @@ def compile_pipeline(device: wgpu.GPUDevice, pipeline: Pipeline) -> Compiled:
             "entry_point": pipeline.entry,
         },
     )
-    return Compiled(handle, group_layouts, pipeline.layouts)
+    return lambda: Compiled(finish(), group_layouts, pipeline.layouts)
 
 
 def _entry(layout: Layout) -> dict[str, Any]:

@@ -9,6 +9,9 @@ from msgspec import Struct
 from portbench.devices import remote
 from portbench.devices.drivers.driver import Dxc
 
+IMPLEMENTATION_VARIABLE = "PORTBENCH_WORKER_IMPLEMENTATION"
+TOGGLES_VARIABLE = "PORTBENCH_DAWN_TOGGLES"  # such as `disable_robustness,-use_spirv_1_4`
+
 
 class ListAdapters(Struct, tag="list"):
     backend: str

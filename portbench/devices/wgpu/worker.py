@@ -15,12 +15,13 @@ import msgspec
 from msgspec import Struct
 
 from portbench import wgsl
+from portbench.devices import dialects
 from portbench.devices.drivers.driver import Driver
 from portbench.devices.interface import Pipeline, failure
 from portbench.devices.remote import SETUP_TIMEOUT, Destroy, RemoteDevice, Write
 from portbench.devices.wgpu import protocol
 from portbench.errors import CaseFailure
-from portbench.model.adapter import Adapter
+from portbench.model.adapter import DAWN, Adapter
 
 _WINDOWS_EXCEPTIONS = 0x8000_0000  # exit codes from here on
 
@@ -38,7 +39,7 @@ class Worker(RemoteDevice):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._stderr,
-            env={**os.environ, **driver.environment, **_python_environment()},
+            env={**os.environ, **driver.environment, **_python_environment(driver)},
             pipesize=2**20,
             # These keep a terminal's Ctrl-C from it while it starts, on POSIX and on Windows.
             start_new_session=True,
@@ -57,15 +58,16 @@ class Worker(RemoteDevice):
         assert listed is not None
         request = protocol.Open(listed.backend, listed.ordinal, listed.limits, self._driver.dxc)
         opened: Adapter = self.ask(request, Adapter)
-        return opened
+        return msgspec.structs.replace(opened, driver_switches=listed.driver_switches)
 
     def compile(self, pipelines: Mapping[str, Pipeline]) -> dict[str, str]:
-        return super().compile(
-            {
-                name: msgspec.structs.replace(pipeline, wgsl=wgsl.for_wgpu(pipeline.wgsl))
-                for name, pipeline in pipelines.items()
-            }
-        )
+        return super().compile({name: self._adapted(each) for name, each in pipelines.items()})
+
+    def _adapted(self, pipeline: Pipeline) -> Pipeline:
+        if self._driver.implementation == DAWN:
+            assert self.adapter is not None
+            return dialects.for_webgpu(pipeline, self.adapter)
+        return msgspec.structs.replace(pipeline, wgsl=wgsl.for_wgpu(pipeline.wgsl))
 
     def tell(self, message: Write | Destroy, data: memoryview | None = None) -> None:
         with self._watched():
@@ -144,11 +146,12 @@ def _ending(code: int | None) -> str:
     return f"was killed by signal {-code}" if code and code < 0 else f"exited with code {code}"
 
 
-def _python_environment() -> dict[str, str]:
+def _python_environment(driver: Driver) -> dict[str, str]:
     return {
         # The worker must import this very copy of portbench, wherever the parent found it.
         "PYTHONPATH": os.pathsep.join(filter(None, [*sys.path, str(Path(__file__).parents[3])])),
         # It does no linear algebra, and numpy's idle threads would spin beside a software driver.
         "OPENBLAS_NUM_THREADS": "1",
+        protocol.IMPLEMENTATION_VARIABLE: driver.implementation,
         "PYTHONIOENCODING": "utf-8",  # as its last words are read
     }

@@ -1,0 +1,127 @@
+// Records the submits of one batch as command buffers. Its twin is devices/wgpu/encoding.py.
+
+export class BatchEncoder {
+  #gpu;
+  #prepared = new Map();
+  #uniforms = [];
+  timedSpans = 0;
+
+  constructor(gpu) {
+    this.#gpu = gpu;
+  }
+
+  encode(submit) {
+    const encoder = this.#gpu.device.createCommandEncoder();
+    for (const span of submit) {
+      this.#span(encoder, span);
+      if (span.timed) this.timedSpans++;
+    }
+    return encoder.finish();
+  }
+
+  destroy() {
+    for (const buffer of this.#uniforms) buffer.destroy();
+  }
+
+  #span(encoder, span) {
+    const stretches = stretchesOf(span);
+    stretches.forEach((stretch, position) => {
+      if (stretch[0].type !== "call") {
+        for (const command of stretch) this.#copy(encoder, command);
+        return;
+      }
+      const opens = span.timed && position === 0;
+      const closes = span.timed && position === stretches.length - 1;
+      const timestampWrites = { querySet: this.#gpu.queries };
+      if (opens) timestampWrites.beginningOfPassWriteIndex = 2 * this.timedSpans;
+      if (closes) timestampWrites.endOfPassWriteIndex = 2 * this.timedSpans + 1;
+      const pass = encoder.beginComputePass(opens || closes ? { timestampWrites } : {});
+      this.#calls(pass, stretch);
+      pass.end();
+    });
+  }
+
+  #copy(encoder, command) {
+    const source = this.#gpu.resources.get(command.source);
+    const target = this.#gpu.resources.get(command.target);
+    if (command.type === "copy") {
+      encoder.copyBufferToBuffer(source, 0, target, 0, command.nbytes);
+    } else {
+      const { extent } = this.#gpu.textures.get(command.source);
+      encoder.copyTextureToTexture({ texture: source }, { texture: target }, extent);
+    }
+  }
+
+  #calls(pass, calls) {
+    let previous = null;
+    for (const call of calls) {
+      if (call !== previous) {
+        const { handle, bindGroups } = this.#prepare(call);
+        pass.setPipeline(handle);
+        bindGroups.forEach((bindGroup, index) => pass.setBindGroup(index, bindGroup));
+        if (call.immediates) pass.setImmediates(0, fromBase64(call.immediates));
+      }
+      if (Array.isArray(call.groups)) {
+        pass.dispatchWorkgroups(...call.groups);
+      } else {
+        const { buffer, offset } = call.groups;
+        pass.dispatchWorkgroupsIndirect(this.#gpu.resources.get(buffer), offset);
+      }
+      previous = call;
+    }
+  }
+
+  // Equal calls share their bind groups, wherever in the batch they are.
+  #prepare(call) {
+    const key = (call.key ??= JSON.stringify([call.pipeline, call.resources]));
+    if (!this.#prepared.has(key)) {
+      const { handle, groupLayouts, layouts } = this.#gpu.pipelines.get(call.pipeline);
+      const entries = layouts.map((layout, index) => ({
+        binding: layout.binding,
+        resource: this.#resource(layout, call.resources[index]),
+      }));
+      const bindGroups = groupLayouts.map((layout, group) => this.#gpu.device.createBindGroup({
+        layout,
+        entries: entries.filter((_, index) => layouts[index].group === group),
+      }));
+      this.#prepared.set(key, { handle, bindGroups });
+    }
+    return this.#prepared.get(key);
+  }
+
+  #resource(layout, resource) {
+    if (typeof resource !== "string") return { buffer: this.#uniform(resource.contents) };
+    const handle = this.#gpu.resources.get(resource);
+    if (layout.kind === "buffer") return { buffer: handle };
+    return layout.kind === "sampler" ? handle : handle.createView({ dimension: layout.dimension });
+  }
+
+  #uniform(base64) {
+    const contents = fromBase64(base64);
+    const buffer = this.#gpu.device.createBuffer({
+      size: Math.ceil(contents.length / 4) * 4,
+      usage: GPUBufferUsage.UNIFORM,
+      mappedAtCreation: true,
+    });
+    new Uint8Array(buffer.getMappedRange()).set(contents);
+    buffer.unmap();
+    this.#uniforms.push(buffer);
+    return buffer;
+  }
+}
+
+// Runs of neighbouring commands of one type, since calls can share a compute pass.
+function stretchesOf({ commands, repeats }) {
+  const stretches = [];
+  for (let repeat = 0; repeat < repeats; repeat++) {
+    for (const command of commands) {
+      if (stretches.at(-1)?.[0].type !== command.type) stretches.push([]);
+      stretches.at(-1).push(command);
+    }
+  }
+  return stretches;
+}
+
+function fromBase64(text) {
+  return Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+}
