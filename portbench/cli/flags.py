@@ -76,8 +76,9 @@ Adapters = Annotated[
     Option(
         "--adapter",
         metavar="A",
-        help="An index from `devices`, part of a name, vulkan, metal, dx12, gl, all, or "
-        "software:4, software:8, software:16. Repeatable. Default: the best hardware one.",
+        help="An index from `devices`, part of a name, vulkan, metal, dx12, gl, all, software:4, "
+        "software:8, software:16, dawn, browser, or browser:chromium, firefox or PATH to start one "
+        "headless. Repeatable. Default: the best hardware one.",
     ),
 ]
 SubgroupSize = Annotated[
@@ -85,12 +86,28 @@ SubgroupSize = Annotated[
     Option(
         "--subgroup-size",
         metavar="N",
-        help="Asks Mesa's AMD, Intel or software driver for this size, and measures what it gives.",
+        help="Asks Dawn, a browser or a Mesa driver for this size, and measures what it gives.",
     ),
 ]
 Dxc = Annotated[
     Path | None,
     Option("--dxc", metavar="PATH", help="dxcompiler.dll or its folder, for subgroups on DX12."),
+]
+Listen = Annotated[
+    str | None,
+    Option(
+        "--listen",
+        metavar="HOST[:PORT]",
+        help="Lets another device's browser join, by a QR code. 0.0.0.0 is every network.",
+    ),
+]
+Certificate = Annotated[
+    Path | None,
+    Option("--certificate", metavar="FILE", help="Your own certificate and key, for --listen."),
+]
+Label = Annotated[
+    str | None,
+    Option("--label", metavar="NAME", help="Names a browser's device, which may hide its model."),
 ]
 Checks = Annotated[
     list[str] | None,

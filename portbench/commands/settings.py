@@ -18,6 +18,9 @@ class Settings(TypedDict, total=False):
     adapters: str | int | Sequence[str | int]
     subgroup_size: int
     dxc: PathLike
+    listen: str
+    certificate: PathLike
+    label: str
     checks: str | Sequence[str]
     quick: bool
     cold: bool
@@ -40,10 +43,14 @@ def listed(given: Any) -> list[Any]:
 
 
 def options_of(settings: Settings) -> Options:
+    adapters = [str(name) for name in listed(settings.get("adapters", ()))]
     return Options(
-        adapters=[str(name) for name in listed(settings.get("adapters", ()))],
+        adapters=(adapters or ["browser"]) if "listen" in settings else adapters,
         subgroup_size=settings.get("subgroup_size"),
         dxc=Path(settings["dxc"]) if "dxc" in settings else None,
+        listen=settings.get("listen"),
+        certificate=Path(settings["certificate"]) if "certificate" in settings else None,
+        label=settings.get("label"),
         quick=settings.get("quick", False),
         cold=settings.get("cold", False),
         seed=settings.get("seed", 0),

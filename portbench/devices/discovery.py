@@ -250,11 +250,8 @@ class Machine:
             for item in (split_list([name]) if _KEYWORD_LIST.fullmatch(name) else [name])
         ]
         options = self._options
-        if options.listen is not None and not items:
-            items = [BROWSER]
-        if (options.listen is not None or options.label) and not any(
-            _split_kind(item)[0] == BROWSER for item in items
-        ):
+        has_browser = any(_split_kind(item)[0] == BROWSER for item in items)
+        if (options.listen is not None or options.label) and not has_browser:
             raise UsageError("--listen and --label are for a browser; add --adapter browser")
         found = [target for item in items for target in self.matching(item)] or [self.default()]
         return _distinct(found)

@@ -12,7 +12,6 @@ Timer = Literal["timestamps", "wall"]
 WGPU = "wgpu"  # the implementation of WebGPU, unless an adapter names another
 DAWN = "dawn"  # Chrome's, outside a browser
 UNKNOWN = "unknown"  # the backend under a browser, which does not tell
-NO_DRIVER = "null"  # Dawn's backend that only compiles
 EMULATOR = "emulator"  # the backend and the implementation of emulated subgroups
 FXC = "FXC"  # the HLSL compiler that Windows comes with, which has no subgroups
 

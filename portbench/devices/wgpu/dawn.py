@@ -11,19 +11,16 @@ from wgpudawn.backends.dawn._ffi import ffi, lib
 
 from portbench.devices.drivers.driver import BACKEND_NAMES, Dxc
 from portbench.devices.wgpu.protocol import TOGGLES_VARIABLE
-from portbench.model.adapter import NO_DRIVER, WEBGPU_FEATURES
+from portbench.model.adapter import WEBGPU_FEATURES
 from portbench.model.job import Checks
 
 
 def prepare() -> None:
-    os.environ.pop("WGPU_BACKEND_TYPE", None)
+    """Its bindings are compiled, so nothing can be saved."""
 
 
 def adapter_handles(backend: str, _dxc: Dxc | None) -> list[wgpu.GPUAdapter]:
     """Dawn keeps Chrome's settings, but for the rounding of timestamps."""
-    if backend == NO_DRIVER:
-        os.environ["WGPU_BACKEND_TYPE"] = "Null"
-        return [wgpu.gpu.request_adapter_sync()]
     toggles = os.environ.get(TOGGLES_VARIABLE, "").replace(",", " ").split()
     enabled = [name for name in toggles if not name.startswith("-")]
     disabled = [name[1:] for name in toggles if name.startswith("-")]
