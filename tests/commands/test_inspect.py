@@ -295,6 +295,12 @@ def test_what_cannot_be_had_is_explained(tmp_path, monkeypatch, gpus, code, word
     assert raised.value.exit_code == code
 
 
+@pytest.mark.parametrize("adapter", ["Dawn:software:8", "0, browser"])
+def test_only_wgpus_adapters_are_taken(adapter):
+    with pytest.raises(pb.UsageError, match="wgpu's SPIR-V"):
+        choose_compilers([], Options(adapters=[adapter]))
+
+
 def test_off_linux_it_says_what_to_do(monkeypatch):
     monkeypatch.setattr(mesa.sys, "platform", "darwin")
     with pytest.raises(pb.UnavailableError, match="need Linux"):

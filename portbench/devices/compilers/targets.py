@@ -5,10 +5,11 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from portbench.devices.discovery import Machine
+from portbench.devices.discovery import BROWSER, Machine
 from portbench.devices.drivers import mesa
 from portbench.devices.drivers.driver import Driver
 from portbench.errors import UnavailableError, UsageError
+from portbench.model.adapter import DAWN
 from portbench.model.options import Options
 from portbench.model.settings import normal_name, split_list
 
@@ -68,6 +69,9 @@ def _not_installed(gpus: Sequence[mesa.Gpu]) -> str:
 
 def _on_adapters(options: Options) -> list[CompileTarget]:
     mesa.host_architecture()
+    for name in split_list(options.adapters):
+        if normal_name(name.partition(":")[0]) in (BROWSER, DAWN):
+            raise UsageError(f"`inspect` compiles wgpu's SPIR-V, so it cannot go through {name}")
     chosen = Machine(options).choose(options.adapters)
     if not (on_vulkan := [target for target in chosen if target.adapter.backend == "vulkan"]):
         raise UnavailableError(
