@@ -23,12 +23,8 @@ def workgroups(*default: int) -> Tuning:
     return Tuning(WORKGROUPS, default, "threads in a workgroup")
 
 
-def shaders(folder: str, *names: str, grid: bool = True, subgroups: bool = False) -> list[Path]:
-    """A variant's own files, then the shared helpers that it uses."""
-    shared = ["grid"] * grid + ["subgroup"] * subgroups
-    return [SHADERS / folder / f"{name}.wgsl" for name in names] + [
-        SHADERS / f"{name}.wgsl" for name in shared
-    ]
+def shader(folder: str, name: str) -> Path:
+    return SHADERS / folder / f"{name}.wgsl"
 
 
 def small_integers(rng: np.random.Generator, shape: int | tuple[int, int]) -> NDArray[np.int8]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import portbench as pb
-from portbench.kernels._shared import random_floats, shaders, vector_of, workgroups
+from portbench.kernels._shared import random_floats, shader, vector_of, workgroups
 from portbench.model.experiments import Experiment, Study, every
 
 
@@ -27,7 +27,7 @@ def _launch(p: pb.Params, width: int, elements: int = 1, **constants: bool) -> p
 def _direct(name: str, width: int, doc: str) -> pb.Variant:
     return pb.Variant(
         name,
-        shaders("copy", "direct", "common"),
+        shader("copy", "direct"),
         functools.partial(_launch, width=width),
         {"workgroup": workgroups(128, 256, 512)},
         doc,
@@ -59,7 +59,7 @@ kernel = pb.Kernel(
         _direct("vec4", 4, "one vec4 per thread"),
         pb.Variant(
             "streaming",
-            shaders("copy", "batch", "common"),
+            shader("copy", "batch"),
             lambda p: _launch(p, 1, p.elements, INTERLEAVED=False),
             {"workgroup": workgroups(256), "elements": _ELEMENTS},
             "consecutive elements per thread",
@@ -67,7 +67,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "interleaved",
-            shaders("copy", "batch", "common"),
+            shader("copy", "batch"),
             lambda p: _launch(p, p.width, p.elements, INTERLEAVED=True),
             {
                 "workgroup": workgroups(256),

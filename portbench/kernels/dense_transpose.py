@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import portbench as pb
-from portbench.kernels._shared import PIECE_ELEMENTS, random_floats, shaders, workgroups
+from portbench.kernels._shared import PIECE_ELEMENTS, random_floats, shader, workgroups
 from portbench.model.streaming import ahead
 
 _FOLDER = "dense-transpose"
+_SHORT_SIDE = 128  # up to here, one or two tiles are cut to span it exactly
 
 
 def _data(p: pb.Params, rng: np.random.Generator) -> Iterator[pb.Given | pb.Expected]:
@@ -80,6 +81,26 @@ def _shuffled(p: pb.Params) -> pb.Launch:
     return _launch(p, (p.lanes, p.lanes), (p.workgroup,), tiles_per_group=tiles, min_lanes=p.lanes)
 
 
+def _fitted(p: pb.Params) -> pb.Launch:
+    cells, short = p.workgroup * p.elements, min(p.height, p.width)
+    is_narrow = p.width == short <= _SHORT_SIDE
+    if short <= _SHORT_SIDE:
+        across = pb.ceil_div(short, pb.ceil_div(short, _SHORT_SIDE // 2))
+        along = cells // across // 32 * 32 or max(8, cells // across // 8 * 8)
+        height, width = (along, across) if is_narrow else (across, along)
+    else:
+        height, width = cells // 32, 32
+    return _launch(
+        p,
+        (width, height),
+        (p.workgroup,),
+        workgroup_bytes=4 * (min(height, width) | 1) * max(height, width),
+        TILE_HEIGHT=height,
+        TILE_WIDTH=width,
+        DOWN=int(not is_narrow),
+    )
+
+
 _DOWN = pb.Tuning((0, 1), doc="1 walks the tiles down the source, 0 across it")
 _SIDES = (4, 8, 16, 32, 64)
 
@@ -92,7 +113,7 @@ def _shape(wx: tuple[int, ...], wy: tuple[int, ...]) -> dict[str, pb.Tuning]:
     }
 
 
-_TILE_SHADERS = shaders(_FOLDER, "tile", "scalars", "common")
+_TILE_SHADER = shader(_FOLDER, "tile")
 _TILE_TUNING = {"tile": pb.Tuning((8, 16, 32), (16, 32), "side of a tile"), "down": _DOWN}
 
 kernel = pb.Kernel(
@@ -111,11 +132,16 @@ kernel = pb.Kernel(
     },
     data=_data,
     work=lambda p: pb.Work(8 * p.height * p.width),
-    awkward=({"height": 1, "width": 1}, {"height": 67, "width": 131}, {"height": 132, "width": 72}),
+    awkward=(
+        {"height": 1, "width": 1},
+        {"height": 67, "width": 131},
+        {"height": 132, "width": 72},
+        {"height": 3, "width": 2051},
+    ),
     variants=(
         pb.Variant(
             "naive",
-            shaders(_FOLDER, "naive", "scalars", "common"),
+            shader(_FOLDER, "naive"),
             lambda p: _launch(p, (p.wx, p.wy), (p.wx, p.wy)),
             _shape((8, 16), (32,)),
             "one element per thread",
@@ -123,7 +149,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "tile",
-            _TILE_SHADERS,
+            _TILE_SHADER,
             lambda p: _tiled(p, padding=0, rows=1),
             _TILE_TUNING,
             "a tile in workgroup memory",
@@ -131,7 +157,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "padded",
-            _TILE_SHADERS,
+            _TILE_SHADER,
             lambda p: _tiled(p, padding=1, rows=1),
             _TILE_TUNING,
             "the tile, padded against bank conflicts",
@@ -139,7 +165,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "rows",
-            _TILE_SHADERS,
+            _TILE_SHADER,
             lambda p: _tiled(p, padding=1, rows=p.rows),
             {
                 "tile": pb.Tuning((16, 32, 64), (32, 64), "side of a tile"),
@@ -151,7 +177,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "register",
-            shaders(_FOLDER, "register", "quads", "scalars", "common"),
+            shader(_FOLDER, "register"),
             lambda p: _in_blocks(p, (p.wx, p.wy)),
             _shape((16,), (16,)),
             "4x4 blocks in registers",
@@ -159,7 +185,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "staged",
-            shaders(_FOLDER, "staged", "quads", "scalars", "common"),
+            shader(_FOLDER, "staged"),
             lambda p: _in_blocks(p, (p.wx * p.wy,), 64 * p.wx * (p.wy + 1)),
             _shape((16,), (4, 8)),
             "4x4 blocks that change hands in workgroup memory",
@@ -167,7 +193,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "shuffle",
-            shaders(_FOLDER, "shuffle", "scalars", "common", subgroups=True),
+            shader(_FOLDER, "shuffle"),
             _shuffled,
             {
                 "workgroup": workgroups(128),
@@ -175,6 +201,17 @@ kernel = pb.Kernel(
                 "down": pb.Tuning(_DOWN.space, (1,), _DOWN.doc),
             },
             "a tile turned by subgroup shuffles",
+            template=True,
+        ),
+        pb.Variant(
+            "fitted",
+            shader(_FOLDER, "fitted"),
+            _fitted,
+            {
+                "workgroup": pb.Tuning((64, 128, 256, 512), (256,), "threads in a workgroup"),
+                "elements": pb.Tuning((2, 4, 8, 16), (4, 8, 16), "elements per thread to aim for"),
+            },
+            "a tile in workgroup memory, cut by rule to suit the shape",
             template=True,
         ),
     ),

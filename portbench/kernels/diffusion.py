@@ -1,4 +1,4 @@
-"""One explicit step of 2-D benchmark diffusion."""
+"""One explicit step of 2-D heat diffusion."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 import portbench as pb
-from portbench.kernels._shared import shaders, vector_of, workgroups
+from portbench.kernels._shared import shader, vector_of, workgroups
 from portbench.kernels._stencil import DTYPE, Floats, Grid, Shifted, real, rounding_bound
 from portbench.model.experiments import Experiment, Study, first
 from portbench.model.resources import element_bytes
@@ -104,7 +104,7 @@ def experiments(study: Study) -> Iterator[Experiment]:
 
 kernel = pb.Kernel(
     name="diffusion",
-    doc="Takes one explicit step of 2-D benchmark diffusion",
+    doc="Takes one explicit step of 2-D heat diffusion",
     note="Rates count three arrays: T and Ci read once, and the new T written.",
     sizes={
         "nx": pb.Size(_default_extent, "points along x", minimum=3, maximum=2**20),
@@ -123,21 +123,21 @@ kernel = pb.Kernel(
     variants=(
         pb.Variant(
             "plain",
-            shaders("diffusion", "plain", "points", "common"),
+            shader("diffusion", "plain"),
             lambda p: _in_blocks(p, (p.wx, p.wy)),
             _shape((32, 128), (2, 8)),
             "a thread per point",
         ),
         pb.Variant(
             "checked",
-            shaders("diffusion", "checked", "points", "common"),
+            shader("diffusion", "checked"),
             lambda p: _in_blocks(p, (p.wx, p.wy)),
             _shape((32, 128), (2, 8)),
             "the same, with an explicit index check on each access",
         ),
         pb.Variant(
             "rows",
-            shaders("diffusion", "rows", "points", "common"),
+            shader("diffusion", "rows"),
             lambda p: _in_blocks(p, (p.wx, p.wy), p.rows),
             _shape((128, 256), (2,)) | {"rows": _ROWS},
             "several rows per thread",
@@ -145,7 +145,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "vec4",
-            shaders("diffusion", "vec4", "common"),
+            shader("diffusion", "vec4"),
             _in_vectors,
             {
                 "workgroup": workgroups(128, 256, 512),
@@ -156,7 +156,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "tile",
-            shaders("diffusion", "tile", "points", "common"),
+            shader("diffusion", "tile"),
             lambda p: _in_blocks(p, (p.wx, p.wy), p.rows, (p.wx + 2) * (p.wy * p.rows + 2)),
             _shape((64,), (2,)) | {"rows": _ROWS},
             "a tile with its halo in workgroup memory",
@@ -164,7 +164,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "shuffle",
-            shaders("diffusion", "shuffle", "points", "common", subgroups=True),
+            shader("diffusion", "shuffle"),
             lambda p: _in_blocks(p, (p.workgroup, 1), p.rows),
             {"workgroup": workgroups(128, 512), "rows": _ROWS},
             "neighbours along x by subgroup shuffle",

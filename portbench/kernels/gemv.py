@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import portbench as pb
-from portbench.kernels._shared import PIECE_ELEMENTS, shaders, small_integers, vector_of, workgroups
+from portbench.kernels._fitted_gemv import fitted
+from portbench.kernels._shared import PIECE_ELEMENTS, shader, small_integers, vector_of, workgroups
 from portbench.model.experiments import Experiment, Study
 from portbench.model.streaming import ahead
 
@@ -77,7 +78,7 @@ def _vector(p: pb.Params, layout: str) -> int:
     return math.gcd(p.width, 4, p.n if layout == "row" else p.m) if p.layout == layout else 1
 
 
-def _launch(
+def over_rows(
     p: pb.Params, group_rows: int, constants: dict[str, int | str], workgroup_floats: int = 0
 ) -> pb.Launch:
     return pb.Launch(
@@ -91,14 +92,14 @@ def _launch(
 def _tile(p: pb.Params) -> pb.Launch:
     columns = p.tile * p.width
     floats = p.workgroup * (columns | 1) + columns
-    return _launch(p, p.workgroup, _constants(p, _vector(p, p.layout)), floats)
+    return over_rows(p, p.workgroup, _constants(p, _vector(p, p.layout)), floats)
 
 
 def _along_rows(p: pb.Params, group_rows: int, workgroup_floats: int = 0) -> pb.Launch:
     vector = _vector(p, "row")
     # Narrower loads come in larger batches, which keeps as many bytes in flight.
     constants = _constants(p, vector, vector) | {"BATCH": p.loads * p.width // vector}
-    return _launch(p, group_rows, constants, workgroup_floats)
+    return over_rows(p, group_rows, constants, workgroup_floats)
 
 
 def _sliced(p: pb.Params) -> pb.Launch:
@@ -157,8 +158,8 @@ kernel = pb.Kernel(
         ),
     },
     buffers=lambda p: {
-        "a": pb.Input("f32", p.m * p.n),
-        "x": pb.Input("f32", p.n),
+        "a": pb.Input("f32", p.m * p.n, align=4),
+        "x": pb.Input("f32", p.n, align=4),
         "y": pb.Input("f32", p.m),
         "result": pb.Output("f32", p.m),
     },
@@ -170,19 +171,21 @@ kernel = pb.Kernel(
         {"m": 5, "n": 4100, "layout": "row"},
         {"m": 131, "n": 67, "layout": "column"},
         {"m": 12, "n": 1031, "layout": "column"},
+        {"m": 2, "n": 32_771, "layout": "row"},
+        {"m": 37, "n": 2050, "layout": "column"},
     ),
     variants=(
         pb.Variant(
             "thread",
-            shaders("gemv", "thread", "common"),
-            lambda p: _launch(p, p.workgroup, _constants(p, 1)),
+            shader("gemv", "thread"),
+            lambda p: over_rows(p, p.workgroup, _constants(p, 1)),
             {"workgroup": workgroups(64, 256)},
             "a thread per row",
             template=True,
         ),
         pb.Variant(
             "tile",
-            shaders("gemv", "tile", "common"),
+            shader("gemv", "tile"),
             _tile,
             {
                 "workgroup": pb.Tuning((32, 64, 128, 256), (32, 64), "threads in a workgroup"),
@@ -194,7 +197,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "subgroup",
-            shaders("gemv", "subgroup", "row_share", "common", subgroups=True),
+            shader("gemv", "subgroup"),
             lambda p: _along_rows(p, p.workgroup // 32 * p.rows),
             {"workgroup": workgroups(32, 128), **_ROW_TUNING},
             "a subgroup per row",
@@ -202,7 +205,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "workgroup",
-            shaders("gemv", "workgroup", "row_share", "common"),
+            shader("gemv", "workgroup"),
             lambda p: _along_rows(p, p.rows, p.rows * p.workgroup),
             {"workgroup": workgroups(128, 256, 1024), **_ROW_TUNING},
             "a workgroup per row, without subgroups",
@@ -210,7 +213,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "sliced",
-            shaders("gemv", "sliced", "common"),
+            shader("gemv", "sliced"),
             _sliced,
             {
                 "workgroup": pb.Tuning(
@@ -226,6 +229,7 @@ kernel = pb.Kernel(
             "the columns cut into slices, for the column layout",
             template=True,
         ),
+        fitted(ALPHA, BETA, halves=False),
     ),
     experiments=experiments,
 )

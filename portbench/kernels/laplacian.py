@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import portbench as pb
-from portbench.kernels._shared import shaders, vector_of
+from portbench.kernels._shared import shader, vector_of
 from portbench.kernels._stencil import DTYPE, Floats, Grid, Shifted, real, rounding_bound
 from portbench.model.experiments import Experiment, Study, every, first
 from portbench.model.resources import element_bytes
@@ -170,7 +170,7 @@ _ASCENDING = pb.Tuning((0, 1), doc="1 loads in ascending address order, 0 stenci
 def _register_tiling(name: str, factors: dict[str, pb.Tuning], doc: str) -> pb.Variant:
     return pb.Variant(
         name,
-        shaders("laplacian", "tiled", "register_tile", "common", grid=False),
+        shader("laplacian", "tiled"),
         lambda p: _tiled(p, **{factor: getattr(p, factor) for factor in factors}),
         _shape((64,), (4,)) | factors | {"ascending": _ASCENDING},
         doc,
@@ -224,7 +224,7 @@ kernel = pb.Kernel(
     variants=(
         pb.Variant(
             "untiled",
-            shaders("laplacian", "untiled", "common", grid=False),
+            shader("laplacian", "untiled"),
             _untiled,
             _shape((128, 256), (1, 2)),
             "a thread per point",
@@ -238,7 +238,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "window",
-            shaders("laplacian", "window", "plane_in_cache", "common", grid=False),
+            shader("laplacian", "window"),
             _sliding,
             _SLIDING,
             "a sliding window of registers along z",
@@ -246,7 +246,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "shared",
-            shaders("laplacian", "window", "plane_in_memory", "common", grid=False),
+            shader("laplacian", "shared"),
             lambda p: _sliding(p, staged=True),
             _SLIDING,
             "that window, with an xy-tile in workgroup memory",
@@ -254,7 +254,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "subdomain",
-            shaders("laplacian", "subdomain", "register_tile", "common", grid=False),
+            shader("laplacian", "subdomain"),
             _subdomain,
             _shape((128,), (2, 4))
             | _factor("y", 2)

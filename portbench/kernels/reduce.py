@@ -8,7 +8,7 @@ import portbench as pb
 from portbench.kernels._shared import (
     PIECE_ELEMENTS,
     in_pieces,
-    shaders,
+    shader,
     small_integers,
     vector_of,
     workgroups,
@@ -57,7 +57,7 @@ _TUNING = {
 def _by_subgroups(name: str, doc: str) -> pb.Variant:
     return pb.Variant(
         name,
-        shaders("reduce", name, "two_level", "common", subgroups=True),
+        shader("reduce", name),
         lambda p: _launch(p, p.loads, p.width, p.workgroup // 4),
         _TUNING,
         doc,
@@ -76,7 +76,7 @@ kernel = pb.Kernel(
     variants=(
         pb.Variant(
             "tree",
-            shaders("reduce", "tree", "common"),
+            shader("reduce", "tree"),
             lambda p: _launch(p, 2, 1, p.workgroup),
             {"workgroup": workgroups(128, 256)},
             "a tree in workgroup memory, with two loads per thread",
@@ -84,7 +84,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "wide-tree",
-            shaders("reduce", "tree", "common"),
+            shader("reduce", "tree"),
             lambda p: _launch(p, p.loads, p.width, p.workgroup),
             _TUNING,
             "the same tree, after many wide loads per thread",

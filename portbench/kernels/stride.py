@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import portbench as pb
-from portbench.kernels._shared import random_floats, shaders, workgroups
+from portbench.kernels._shared import random_floats, shader, workgroups
 
 
 def _gathered(p: pb.Params) -> int:
@@ -47,7 +47,7 @@ kernel = pb.Kernel(
     variants=(
         pb.Variant(
             "single",
-            shaders("stride", "gather"),
+            shader("stride", "gather"),
             lambda p: _launch(p, 1),
             {"workgroup": workgroups(256, 512)},
             "one element per thread",
@@ -55,7 +55,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "batched",
-            shaders("stride", "gather"),
+            shader("stride", "gather"),
             lambda p: _launch(p, p.elements),
             {
                 "workgroup": workgroups(256),

@@ -12,7 +12,7 @@ from portbench.kernels._shared import (
     PIECE_ELEMENTS,
     WORKGROUPS,
     in_pieces,
-    shaders,
+    shader,
     vector_of,
     workgroups,
 )
@@ -192,7 +192,7 @@ kernel = pb.Kernel(
     variants=(
         pb.Variant(
             "threadgroup",
-            shaders("transpose", "threadgroup", "swap_through_memory", "swap", "common"),
+            shader("transpose", "threadgroup"),
             _threadgroup,
             {
                 "workgroup": _WORKGROUP,
@@ -204,7 +204,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "shuffle",
-            shaders("transpose", "shuffle", "swap_by_shuffle", "swap", "common", subgroups=True),
+            shader("transpose", "shuffle"),
             lambda p: _launch(p, p.rows, min_lanes=_lanes(p)),
             {"workgroup": _WORKGROUP, "rows": _ROWS},
             "subgroup XOR shuffles",
@@ -212,17 +212,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "hybrid",
-            shaders(
-                *(
-                    "transpose",
-                    "hybrid",
-                    "swap_through_memory",
-                    "swap_by_shuffle",
-                    "swap",
-                    "common",
-                ),
-                subgroups=True,
-            ),
+            shader("transpose", "hybrid"),
             _hybrid,
             {
                 "workgroup": _WORKGROUP,
@@ -236,7 +226,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "ballot",
-            shaders("transpose", "ballot", "common", subgroups=True),
+            shader("transpose", "ballot"),
             lambda p: _launch(p, p.rows, min_lanes=_lanes(p), chunk=1),
             {
                 "workgroup": workgroups(128),
@@ -248,7 +238,7 @@ kernel = pb.Kernel(
         ),
         pb.Variant(
             "register",
-            shaders("transpose", "register", "swap", "common"),
+            shader("transpose", "register"),
             lambda p: _launch(p, rows=32),
             {"workgroup": workgroups(64, 128, 256)},
             "no exchange: each lane holds a whole matrix",

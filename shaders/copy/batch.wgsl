@@ -1,11 +1,17 @@
-// copy/streaming and copy/interleaved: each thread copies ELEMENTS chunks.
-//
-// Streaming, a thread's chunks are consecutive, as suits a CPU's cache lines. Interleaved, they lie
-// a workgroup apart, so that neighbouring threads touch neighbouring addresses, which coalesce.
+// Copies n floats. Each thread copies ELEMENTS chunks.
 
-const_assert ELEMENTS == {{ ELEMENTS }}u;
+#include "bindings.wgsl"
+const ELEMENTS = {{ ELEMENTS }}u;
+// Interleaved, a thread's chunks lie a workgroup apart, so that neighbouring threads touch
+// neighbouring addresses, which coalesce. Otherwise they are consecutive, as suits a CPU's cache.
+const INTERLEAVED = {{ INTERLEAVED | lower }};
 const THREAD_STRIDE = select(ELEMENTS, 1u, INTERLEAVED);
 const CHUNK_STRIDE = select(1u, WORKGROUP, INTERLEAVED);
+
+// Loops are written out for this value.
+const_assert ELEMENTS == {{ ELEMENTS }}u;
+
+#include "copy_chunk.wgsl"
 
 @compute @workgroup_size(WORKGROUP)
 fn main(grid: Grid, @builtin(local_invocation_index) thread: u32) {

@@ -1,4 +1,8 @@
-// copy/scalar, copy/vec2 and copy/vec4: each thread copies one chunk.
+// Copies n floats. Each thread copies one chunk.
+
+#include "bindings.wgsl"
+
+#include "copy_chunk.wgsl"
 
 @compute @workgroup_size(WORKGROUP)
 fn main(grid: Grid, @builtin(local_invocation_index) thread: u32) {

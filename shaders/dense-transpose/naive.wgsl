@@ -1,4 +1,12 @@
-// dense-transpose/naive: each thread moves one element. Reads coalesce and writes do not.
+// Transposes a matrix of f32. Each thread moves one element, so reads coalesce and writes do not.
+
+#include "bindings.wgsl"
+
+const WX = {{ WX }}u;
+const WY = {{ WY }}u;
+#include "tiles.wgsl"
+
+#include "scalars.wgsl"
 
 @compute @workgroup_size(WX, WY)
 fn main(grid: Grid, @builtin(local_invocation_id) local: vec3u) {

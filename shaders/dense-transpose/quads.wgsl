@@ -1,6 +1,7 @@
 {% if Chunk == "f32" %}
-// An extent is no multiple of 4, so rows do not start on a vector, and quads move one by one.
+#include "scalars.wgsl"
 
+// An extent is no multiple of 4, so rows do not start on a vector, and quads move one by one.
 fn load_quad(row: u32, column: u32) -> vec4f {
     return vec4(load(row, column), load(row, column + 1u), load(row, column + 2u), load(row, column + 3u));
 }
@@ -13,7 +14,6 @@ fn store_quad(row: u32, column: u32, quad: vec4f) {
 }
 {% else %}
 // Both extents must be multiples of 4. Reads clamp and writes are guarded.
-
 fn load_quad(row: u32, column: u32) -> vec4f {
     return src[(min(row, params.height - 1u) * params.width + min(column, params.width - 4u)) / 4u];
 }

@@ -1,4 +1,12 @@
-// dense-transpose/register: each thread turns a 4x4 block in its registers.
+// Transposes a matrix of f32. Each thread turns a 4x4 block in its registers. Needs no subgroups.
+
+#include "bindings.wgsl"
+
+const WX = {{ WX }}u;
+const WY = {{ WY }}u;
+#include "tiles.wgsl"
+
+#include "quads.wgsl"
 
 @compute @workgroup_size(WX, WY)
 fn main(grid: Grid, @builtin(local_invocation_id) local: vec3u) {

@@ -1,4 +1,3 @@
-{% if Chunk == "f32" %}
 // Reads clamp and writes are guarded, so tiles can hang over the edges.
 fn load(row: u32, column: u32) -> f32 {
     return src[min(row, params.height - 1u) * params.width + min(column, params.width - 1u)];
@@ -10,4 +9,3 @@ fn store(row: u32, column: u32, value: f32) {
         dst[column * params.height + row] = value;
     }
 }
-{% endif %}

@@ -1,5 +1,13 @@
-// dense-transpose/staged: 4x4 blocks turn in registers, then change hands in workgroup memory,
-// so that reads and writes are both long runs of vectors.
+// Transposes a matrix of f32. 4x4 blocks turn in registers, then change hands in workgroup memory,
+// so that reads and writes are both long runs of vectors. Needs no subgroups.
+
+#include "bindings.wgsl"
+
+const WX = {{ WX }}u;
+const WY = {{ WY }}u;
+#include "tiles.wgsl"
+
+#include "quads.wgsl"
 
 // Indexed by a block's own column, then the block's column and row. The padding spreads the banks.
 var<workgroup> quads: array<array<array<vec4f, WY + 1u>, WX>, 4>;

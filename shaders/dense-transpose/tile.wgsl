@@ -1,11 +1,20 @@
-// dense-transpose/tile, /padded and /rows: a tile turns in workgroup memory, so that reads and
-// writes both coalesce. Each thread moves ROWS elements.
+// Transposes a matrix of f32. A square tile turns in workgroup memory, so that reads and writes both
+// coalesce. Needs no subgroups.
 
+#include "bindings.wgsl"
+
+const TILE = {{ TILE }}u;
 // One word of padding puts the elements of a column in different banks.
-var<workgroup> tile: array<array<f32, TILE + PADDING>, TILE>;
-
+const PADDING = {{ PADDING }}u;
+// The elements that each thread moves. Loops are written out for this value.
+const ROWS = {{ ROWS }}u;
 const_assert ROWS == {{ ROWS }}u;
 const STEP = TILE / ROWS;
+#include "tiles.wgsl"
+
+#include "scalars.wgsl"
+
+var<workgroup> tile: array<array<f32, TILE + PADDING>, TILE>;
 
 @compute @workgroup_size(TILE, STEP)
 fn main(grid: Grid, @builtin(local_invocation_id) local: vec3u) {

@@ -1,5 +1,13 @@
-// diffusion/checked: the plain kernel, with a check of the index at each access, as a language with
-// checked arrays would compile it. The checks use the buffers' lengths, so none can be proved away.
+// One explicit step of 2-D heat diffusion, with a thread for each point and a check of the index at each
+// access, as a language with checked arrays would compile it. The checks use the buffers' lengths, so
+// none can be proved away.
+
+#include "bindings.wgsl"
+
+const WX = {{ WX }}u;
+const WY = {{ WY }}u;
+
+#include "points.wgsl"
 
 @compute @workgroup_size(WX, WY)
 fn main(grid: Grid, @builtin(local_invocation_id) local: vec3u) {

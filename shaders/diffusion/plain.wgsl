@@ -1,4 +1,11 @@
-// diffusion/plain: a thread for each point.
+// One explicit step of 2-D heat diffusion, with a thread for each point.
+
+#include "bindings.wgsl"
+
+const WX = {{ WX }}u;
+const WY = {{ WY }}u;
+
+#include "points.wgsl"
 
 @compute @workgroup_size(WX, WY)
 fn main(grid: Grid, @builtin(local_invocation_id) local: vec3u) {

@@ -1,6 +1,19 @@
-// diffusion/rows: each thread takes ROWS points of a column, and loads that column once.
+// One explicit step of 2-D heat diffusion. Each thread takes some points of a column, and loads that
+// column once.
 
+#include "bindings.wgsl"
+
+const WX = {{ WX }}u;
+const WY = {{ WY }}u;
+// The points of each thread, along y. Loops are written out for this value.
+const ROWS = {{ ROWS }}u;
 const_assert ROWS == {{ ROWS }}u;
+
+#include "clamped.wgsl"
+
+fn point(x: u32, y: u32, north: Real, centre: Real, south: Real) -> Real {
+    return advance(centre, t[index(x - 1u, y)], t[index(x + 1u, y)], north, south, ci[index(x, y)]);
+}
 
 @compute @workgroup_size(WX, WY)
 fn main(grid: Grid, @builtin(local_invocation_id) local: vec3u) {
@@ -16,8 +29,4 @@ fn main(grid: Grid, @builtin(local_invocation_id) local: vec3u) {
     {% for i in range(ROWS) %}
     store(x, y + {{ i }}u, next{{ i }});
     {% endfor %}
-}
-
-fn point(x: u32, y: u32, north: Real, centre: Real, south: Real) -> Real {
-    return advance(centre, t[index(x - 1u, y)], t[index(x + 1u, y)], north, south, ci[index(x, y)]);
 }

@@ -1,11 +1,34 @@
-// diffusion/tile: a workgroup stages its points and their halo in workgroup memory.
+// One explicit step of 2-D heat diffusion. A workgroup stages its points and their halo in workgroup
+// memory.
 
+#include "bindings.wgsl"
+
+const WX = {{ WX }}u;
+const WY = {{ WY }}u;
+// The points of each thread, along y.
+const ROWS = {{ ROWS }}u;
+
+// Loops are written out for these values.
 const_assert WX == {{ WX }}u && WY == {{ WY }}u && ROWS == {{ ROWS }}u;
+
 const HEIGHT = WY * ROWS;
 const PITCH = WX + 2u;
 const CELLS = PITCH * (HEIGHT + 2u);
 
+#include "clamped.wgsl"
+
 var<workgroup> tile: array<Real, CELLS>;
+
+fn load_cell(origin: vec2u, cell: u32) -> Real {
+    let inside = min(cell, CELLS - 1u);
+    return t[index(origin.x + inside % PITCH - 1u, origin.y + inside / PITCH - 1u)];
+}
+
+fn point(origin: vec2u, x: u32, y: u32, c: Real) {
+    let i = (y + 1u) * PITCH + x + 1u;
+    let value = advance(tile[i], tile[i - 1u], tile[i + 1u], tile[i - PITCH], tile[i + PITCH], c);
+    store(origin.x + x, origin.y + y, value);
+}
 
 @compute @workgroup_size(WX, WY)
 fn main(grid: Grid, @builtin(local_invocation_id) local: vec3u) {
@@ -25,15 +48,4 @@ fn main(grid: Grid, @builtin(local_invocation_id) local: vec3u) {
     {% for i in range(ROWS) %}
     point(origin, local.x, local.y * ROWS + {{ i }}u, c{{ i }});
     {% endfor %}
-}
-
-fn load_cell(origin: vec2u, cell: u32) -> Real {
-    let inside = min(cell, CELLS - 1u);
-    return t[index(origin.x + inside % PITCH - 1u, origin.y + inside / PITCH - 1u)];
-}
-
-fn point(origin: vec2u, x: u32, y: u32, c: Real) {
-    let i = (y + 1u) * PITCH + x + 1u;
-    let value = advance(tile[i], tile[i - 1u], tile[i + 1u], tile[i - PITCH], tile[i + PITCH], c);
-    store(origin.x + x, origin.y + y, value);
 }

@@ -1,7 +1,26 @@
-const_assert ROWS == {{ ROWS }}u && LOADS == {{ LOADS }}u;
+// The rows that share each load of x. Loops are written out for this value.
+const ROWS = {{ ROWS }}u;
+const_assert ROWS == {{ ROWS }}u;
+#include "batch.wgsl"
 
-// The products of ROWS rows, which share each load of x.
+#include "access.wgsl"
+
 var<private> products: array<f32, ROWS>;
+
+fn total(terms: Chunk) -> f32 {
+    {% if VECTOR == 1 %}
+    return terms;
+    {% else %}
+    return dot(terms, Chunk(1.0));
+    {% endif %}
+}
+
+fn accumulate(first_row: u32, chunk: u32) {
+    let factor = x[chunk];
+    {% for row in range(ROWS) %}
+    products[{{ row }}] += total(load_a(min(first_row + {{ row }}u, params.m - 1u), chunk * VECTOR) * factor);
+    {% endfor %}
+}
 
 // Leaves in `products` this thread's share, when `threads` of them walk along the rows together.
 fn multiply_rows(first_row: u32, thread: u32, threads: u32) {
@@ -16,15 +35,4 @@ fn multiply_rows(first_row: u32, thread: u32, threads: u32) {
     for (; chunk < chunks; chunk += threads) {
         accumulate(first_row, chunk);
     }
-}
-
-fn accumulate(first_row: u32, chunk: u32) {
-    let factor = x[chunk];
-    {% for row in range(ROWS) %}
-    products[{{ row }}] += total(load_a(min(first_row + {{ row }}u, params.m - 1u), chunk * VECTOR) * factor);
-    {% endfor %}
-}
-
-fn total(terms: Chunk) -> f32 {
-    return {{ "terms" if VECTOR == 1 else "dot(terms, Chunk(1.0))" }};
 }

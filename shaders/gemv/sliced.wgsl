@@ -1,11 +1,43 @@
-// gemv/sliced: made for column-major A. A workgroup takes SPAN chunks of rows over one slice of the
-// columns, so that even a few rows fill the device. With several slices, the first pass leaves a
-// column of products for each, and a second pass of this shader adds those up.
+// gemv: result = alpha A x + beta y, for column-major A. Needs no subgroups.
+// A workgroup takes SPAN chunks of rows over one slice of the columns, so that even a few rows fill
+// the device. With several slices, the first pass leaves a column of products for each, and a second
+// pass of this shader adds those up.
 
-const_assert LOADS == {{ LOADS }}u && WORKGROUP / SPAN == {{ WORKGROUP // SPAN }}u;
+#include "bindings.wgsl"
+
+#include "constants.wgsl"
+const SPAN = {{ SPAN }}u;
+const_assert WORKGROUP == {{ WORKGROUP }}u && SPAN == {{ SPAN }}u;
 const DEPTH = WORKGROUP / SPAN;
+#include "batch.wgsl"
+{% if not SHIP %}
+// Nor does the shader read these.
+const GROUPS = {{ GROUPS }}u;
+const SLICED = true;
+{% endif %}
+
+#include "access.wgsl"
 
 var<workgroup> shares: array<Chunk, WORKGROUP>;
+
+fn term(row: u32, column: u32) -> Chunk {
+    return load_a(min(row, params.m - 1u), column) * select(x[column], 1.0, params.sums_slices == 1u);
+}
+
+fn halve(thread: u32, distance: u32) {
+    workgroupBarrier();
+    if thread < distance {
+        shares[thread] += shares[thread + distance];
+    }
+}
+
+fn store_slice(slice: u32, row: u32, product: f32) {
+    if params.slice_columns >= params.n {
+        store(row, product);
+    } else {
+        result[slice * params.m + row] = product;
+    }
+}
 
 @compute @workgroup_size(WORKGROUP)
 fn main(grid: Grid, @builtin(local_invocation_index) thread: u32) {
@@ -31,27 +63,12 @@ fn main(grid: Grid, @builtin(local_invocation_index) thread: u32) {
     halve(thread, {{ distance }}u);
     {% endfor %}
     if thread < SPAN && row < params.m && first_column < params.n {
+        {% if VECTOR == 1 %}
+        store_slice(slice, row, shares[thread]);
+        {% else %}
         {% for i in range(VECTOR) %}
-        store_slice(slice, row + {{ i }}u, shares[thread]{{ "[%d]" % i if VECTOR > 1 else "" }});
+        store_slice(slice, row + {{ i }}u, shares[thread][{{ i }}]);
         {% endfor %}
-    }
-}
-
-fn term(row: u32, column: u32) -> Chunk {
-    return load_a(min(row, params.m - 1u), column) * select(x[column], 1.0, params.sums_slices == 1u);
-}
-
-fn halve(thread: u32, distance: u32) {
-    workgroupBarrier();
-    if thread < distance {
-        shares[thread] += shares[thread + distance];
-    }
-}
-
-fn store_slice(slice: u32, row: u32, product: f32) {
-    if params.slice_columns >= params.n {
-        store(row, product);
-    } else {
-        result[slice * params.m + row] = product;
+        {% endif %}
     }
 }

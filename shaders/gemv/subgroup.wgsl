@@ -1,8 +1,23 @@
-// gemv/subgroup: a subgroup for each ROWS rows.
+// gemv: result = alpha A x + beta y, with a subgroup for each ROWS rows. Needs subgroups, of any size.
+
+#include "bindings.wgsl"
+#include "../report_binding.wgsl"
+
+#include "constants.wgsl"
+#include "row_share.wgsl"
+
+#include "../subgroup.wgsl"
+
+fn store_sum(row: u32, share: f32, lane: u32) {
+    let product = subgroupAdd(share);
+    if lane == 0u {
+        store(row, product);
+    }
+}
 
 @compute @workgroup_size(WORKGROUP)
 fn main(grid: Grid, subgroup: Subgroup, @builtin(subgroup_size) subgroup_size: u32) {
-    _ = enter(grid, subgroup, subgroup_size);
+    #include "../report_size.wgsl"
     // The grid is sized for 32 lanes. With more, workgroups loop; with fewer, some have no work.
     let lanes = min(subgroup_size, WORKGROUP);
     let group_rows = WORKGROUP / lanes * ROWS;
@@ -13,12 +28,5 @@ fn main(grid: Grid, subgroup: Subgroup, @builtin(subgroup_size) subgroup_size: u
         {% for row in range(ROWS) %}
         store_sum(first_row + {{ row }}u, products[{{ row }}], subgroup.lane);
         {% endfor %}
-    }
-}
-
-fn store_sum(row: u32, share: f32, lane: u32) {
-    let product = subgroupAdd(share);
-    if lane == 0u {
-        store(row, product);
     }
 }

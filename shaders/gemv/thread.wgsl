@@ -1,4 +1,11 @@
-// gemv/thread: a thread for each row. Its loads coalesce only if A is column-major.
+// gemv: result = alpha A x + beta y, with a thread for each row. Its loads coalesce only if A is
+// column-major.
+
+#include "bindings.wgsl"
+
+#include "constants.wgsl"
+
+#include "access.wgsl"
 
 @compute @workgroup_size(WORKGROUP)
 fn main(grid: Grid, @builtin(local_invocation_index) thread: u32) {

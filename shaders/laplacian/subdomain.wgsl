@@ -1,8 +1,23 @@
-// laplacian/subdomain: register tiles on a re-indexed grid. Workgroups start in the order of their
-// ids, so a band of BAND rows is finished through all of z before the next begins. Only that band
-// of each plane has to stay in cache, however large the planes are.
+// The 3-D Laplacian, by register tiles on a re-indexed grid. Workgroups mostly start in the order of
+// their ids, so a band of rows is finished through all of z before the next begins. Only that band of
+// each plane has to stay in cache, however large the planes are.
 
+#include "bindings.wgsl"
+// The rows in a band.
+const BAND = {{ BAND }}u;
 const BAND_GROUPS = BAND / (WY * TY);
+// The planes ahead at which pages are touched, or 0.
+const PREFETCH = {{ PREFETCH }}u;
+#include "register_tile.wgsl"
+
+// A band enters new pages of memory at every plane. On a grid of many gigabytes those miss the TLB,
+// so a few threads touch a border point PREFETCH planes ahead. This changes no value; the store
+// only keeps the compiler from dropping the loads.
+fn touch(i: u32) {
+    if u[i] == f[i] {
+        f[i] = u[i];
+    }
+}
 
 @compute @workgroup_size(WX, WY)
 fn main(
@@ -17,13 +32,4 @@ fn main(
         touch(index(0u, group_y * WY * TY, group.y * TZ + local.x + PREFETCH));
     }
     compute_tile(group_x * WX + local.x, (group_y * WY + local.y) * TY, group.y * TZ);
-}
-
-// A band enters new pages of memory at every plane. On a grid of many gigabytes those miss the TLB,
-// so a few threads touch a border point PREFETCH planes ahead. This changes no value; the store
-// only keeps the compiler from dropping the loads.
-fn touch(i: u32) {
-    if u[i] == f[i] {
-        f[i] = u[i];
-    }
 }

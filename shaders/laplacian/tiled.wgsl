@@ -1,4 +1,7 @@
-// laplacian/tile-x, /tile-y, /tile-z and /tile-yz: each thread computes TX by TY by TZ points.
+// The 3-D Laplacian. Each thread computes a tile of points in its registers.
+
+#include "bindings.wgsl"
+#include "register_tile.wgsl"
 
 @compute @workgroup_size(WX, WY)
 fn main(@builtin(global_invocation_id) tile: vec3u) {

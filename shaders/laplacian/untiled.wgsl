@@ -1,4 +1,8 @@
-// laplacian/untiled: a thread for each point.
+// The 3-D Laplacian, with a thread for each point.
+
+#include "bindings.wgsl"
+
+#include "is_inside.wgsl"
 
 @compute @workgroup_size(WX, WY)
 fn main(@builtin(global_invocation_id) at: vec3u) {

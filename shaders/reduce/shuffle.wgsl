@@ -1,4 +1,9 @@
-// reduce/shuffle: lanes add their sums by shuffling them down.
+// Sums an array of f32. Lanes add their sums by shuffling them down. Needs subgroups, of any size.
+
+#include "bindings.wgsl"
+#include "../report_binding.wgsl"
+
+#include "thread_sum.wgsl"
 
 // Only lane 0 gets the sum. The upper lanes read past the subgroup, but lane 0 never uses that.
 fn sum_lanes(value: f32, lanes: u32) -> f32 {
@@ -8,3 +13,5 @@ fn sum_lanes(value: f32, lanes: u32) -> f32 {
     {% endfor %}
     return sum;
 }
+
+#include "two_level.wgsl"

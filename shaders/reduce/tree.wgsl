@@ -1,8 +1,18 @@
-// reduce/tree and reduce/wide-tree: threads add their sums pairwise in workgroup memory.
+// Sums an array of f32. Threads add their sums pairwise in workgroup memory. Needs no subgroups.
+
+#include "bindings.wgsl"
+
+#include "thread_sum.wgsl"
 
 var<workgroup> sums: array<f32, WORKGROUP>;
-
 const_assert WORKGROUP == {{ WORKGROUP }}u;
+
+fn halve(thread: u32, distance: u32) {
+    workgroupBarrier();
+    if thread < distance {
+        sums[thread] += sums[thread + distance];
+    }
+}
 
 @compute @workgroup_size(WORKGROUP)
 fn main(grid: Grid, @builtin(local_invocation_index) thread: u32) {
@@ -12,11 +22,4 @@ fn main(grid: Grid, @builtin(local_invocation_index) thread: u32) {
     halve(thread, {{ distance }}u);
     {% endfor %}
     store(group, thread, sums[thread]);
-}
-
-fn halve(thread: u32, distance: u32) {
-    workgroupBarrier();
-    if thread < distance {
-        sums[thread] += sums[thread + distance];
-    }
 }

@@ -1,4 +1,3 @@
-// Needs a subgroup of more than distance / ROWS lanes.
 fn swap_by_shuffle(thread: u32, distance: u32) {
     let lanes_apart = distance / ROWS;
     {% for row in range(ROWS) %}

@@ -1,18 +1,18 @@
-// One pass leaves one sum for each workgroup. Passes repeat on the sums until one is left.
+const WORKGROUP = {{ WORKGROUP }}u;
+const WIDTH = {{ WIDTH }}u;
+// The chunks that a thread loads at a time.
+const LOADS = {{ LOADS }}u;
+{% if GROUPS is defined and not SHIP %}
+// The most workgroups in a pass, or 0 for no bound. Only the launch reads this.
+const GROUPS = {{ GROUPS }}u;
+{% endif %}
 
-struct Params {
-    n: u32,
-    sums: u32,
-}
-
-@group(0) @binding(0) var<uniform> params: Params;
-@group(0) @binding(1) var<storage, read> src: array<Chunk>;
-@group(0) @binding(2) var<storage, read_write> dst: array<f32>;
-
+// Loops are written out for this value.
 const_assert LOADS == {{ LOADS }}u;
 
-// A chunk of WIDTH elements, with zero for those past the end. It has no branch, so that a
-// thread's loads are all in flight together.
+#include "../grid.wgsl"
+
+// Zero past the end. It has no branch, so that a thread's loads are all in flight together.
 fn load(chunk: u32) -> Chunk {
     let values = src[min(chunk, (params.n - 1u) / WIDTH)];
     {% if WIDTH == 1 %}
@@ -31,7 +31,11 @@ fn thread_sum(group: u32, thread: u32) -> f32 {
         sum += load(first + {{ i }}u * WORKGROUP + thread);
         {% endfor %}
     }
-    return {{ "sum" if WIDTH == 1 else "(sum.x + sum.y) + (sum.z + sum.w)" }};
+    {% if WIDTH == 1 %}
+    return sum;
+    {% else %}
+    return (sum.x + sum.y) + (sum.z + sum.w);
+    {% endif %}
 }
 
 fn store(group: u32, thread: u32, sum: f32) {

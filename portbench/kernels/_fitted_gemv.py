@@ -1,0 +1,128 @@
+"""The rule that shares a gemv's threads out to suit its shape."""
+
+import math
+from typing import NamedTuple
+
+import portbench as pb
+from portbench.kernels._shared import shader
+
+_LINE_QUADS = 8  # of f32, in a cache line
+
+
+class Split(NamedTuple):
+    """A workgroup has `teams` of `lanes` threads. `bands` workgroups cover the rows."""
+
+    teams: int
+    lanes: int
+    batch: int
+    group_rows: int
+    bands: int
+    slices: int
+    slice_length: int
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()
+
+
+def _cut(length: int, step: int, wanted: int) -> tuple[int, int]:
+    """The count and length of up to `wanted` slices, each a whole number of steps."""
+    slice_length = step * pb.ceil_div(length, step * max(1, wanted))
+    return pb.ceil_div(length, slice_length), slice_length
+
+
+def _along_rows(p: pb.Params, skewed: bool) -> Split:
+    quads = pb.ceil_div(p.n + 3 * skewed, 4)
+    lanes = min(p.workgroup, _power_of_two(quads))
+    while lanes > _LINE_QUADS and -quads % lanes > quads // 4:  # too many would idle at the end
+        lanes //= 2
+    teams = p.workgroup // lanes
+    rows = min(p.loads, _power_of_two(pb.ceil_div(p.m, 4 if skewed else 1)))
+    batch = p.loads // rows
+    spacing = max(teams, 4) if skewed else teams
+    bands = pb.ceil_div(p.m, spacing * rows) * spacing // teams
+
+    # A second pass costs as much as a few turns. Slices are cheap here, so there can be many.
+    turns = pb.ceil_div(quads, batch * lanes)
+    wanted = min(8 * p.groups // bands, turns // 4) if bands <= p.groups and turns >= 16 else 1
+    return Split(teams, lanes, batch, teams * rows, bands, *_cut(quads, batch * lanes, wanted))
+
+
+def _down_columns(p: pb.Params, skewed: bool, halves: bool) -> Split:
+    quads, line = pb.ceil_div(p.m, 4), 2 * _LINE_QUADS if halves else _LINE_QUADS
+
+    def split(band_quads: int, groups: int = 1) -> Split:
+        teams_multiple = 4 if skewed else 2
+        lanes = min(min(band_quads, quads) + skewed, p.workgroup // teams_multiple)
+        teams = p.workgroup // (lanes * teams_multiple) * teams_multiple
+        batch = min(4 * p.loads, pb.ceil_div(p.n, teams))
+        group_rows = 4 * (lanes - skewed)
+        bands = pb.ceil_div(p.m, group_rows)
+        slices = _cut(p.n, batch * teams, groups // bands)
+        return Split(teams, lanes, batch, group_rows, bands, *slices)
+
+    # One pass is best, if the rows give enough workgroups about a cache line each of every column.
+    share = pb.ceil_div(quads, p.groups)
+    if share > line // 2:
+        multiple = line // 2 if skewed else line
+        return split(multiple * pb.ceil_div(share, multiple))
+    # Less will do where the work is too short to pay for a second pass.
+    narrow = split(max(4, _power_of_two(share)))
+    if p.n <= 2 * narrow.batch * narrow.teams:
+        return narrow
+    return split(32 - skewed, 2 * p.groups if halves else p.groups)
+
+
+def _folded(parts: int, threads_per_row: int) -> int:
+    """How many of a row's shares the first round of adding leaves."""
+    most = min(threads_per_row, math.isqrt(parts)) if parts > 16 else 1
+    return max((count for count in range(2, most + 1) if parts % count == 0), default=parts)
+
+
+def _launch(p: pb.Params, scalars: tuple[float, float], halves: bool) -> pb.Launch:
+    by_rows = p.layout == "row"
+    skewed = (p.n if by_rows else p.m) % 4 != 0
+    split = _along_rows(p, skewed) if by_rows else _down_columns(p, skewed, halves)
+    threads, parts = split.teams * split.lanes, split.lanes if by_rows else split.teams
+    constants = {
+        "ROW_MAJOR": by_rows,
+        "SKEWED": skewed,
+        "SLICED": split.slices > 1,
+        "TEAMS": split.teams,
+        "LANES": split.lanes,
+        "GROUP_ROWS": split.group_rows,
+        "BATCH": split.batch,
+    }
+    uniforms = (p.m, p.n, *scalars, split.bands)
+    steps, scratch = [pb.Dispatch(pb.fold(split.bands), uniforms)], {}
+    if split.slices > 1:
+        constants["SHARERS"] = sharers = 4 if split.slices <= 32 else 32
+        sliced = (*uniforms, split.slices, split.slice_length)
+        steps = [
+            pb.Dispatch(pb.fold(split.bands * split.slices), sliced),
+            pb.Dispatch(pb.fold(pb.ceil_div(p.m * sharers, 256)), sliced, entry="add_slices"),
+        ]
+        scratch["partials"] = pb.Scratch("f32", p.m * split.slices)
+    return pb.Launch(
+        steps,
+        constants=constants,
+        context={"HALVES": halves, "folded": _folded(parts, threads // split.group_rows)},
+        scratch=scratch,
+    )
+
+
+def fitted(alpha: float, beta: float, *, halves: bool) -> pb.Variant:
+    return pb.Variant(
+        "fitted",
+        shader("gemv", "fitted"),
+        lambda p: _launch(p, (alpha, beta), halves),
+        {
+            "workgroup": pb.Tuning((64, 128, 256, 512, 1024), (256, 1024), "most threads in one"),
+            "groups": pb.Tuning(
+                (32, 64, 128, 256, 512, 1024), (128, 256, 512), "workgroups to aim for"
+            ),
+            "loads": pb.Tuning((1, 2, 4, 8), (2, 4), "quads in flight; 4 times that down columns"),
+        },
+        "threads shared out by rule to suit the shape; no subgroups",
+        template=True,
+    )

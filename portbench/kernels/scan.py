@@ -1,0 +1,115 @@
+"""The inclusive prefix sum of u32."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+import portbench as pb
+from portbench.kernels._shared import PIECE_ELEMENTS, in_pieces, shader, workgroups
+
+Words = NDArray[np.uint32]
+
+
+def _data(p: pb.Params, rng: np.random.Generator) -> Iterator[pb.Given | pb.Expected]:
+    def piece(span: range, rng: np.random.Generator) -> tuple[Words, Words]:
+        values = rng.integers(0, 2**32, len(span), np.uint32)
+        return values, np.cumsum(values, dtype=np.uint32)
+
+    before = np.uint32(0)
+    for values, sums in in_pieces(piece, p.n, PIECE_ELEMENTS, rng):
+        sums += before
+        before = sums[-1]
+        yield pb.Given("src", values)
+        yield pb.Expected("dst", sums)
+
+
+def _tiles(p: pb.Params, count: int) -> int:
+    return pb.ceil_div(count, 4 * p.loads * p.workgroup)
+
+
+def _reduce_then_scan(p: pb.Params, workgroup_words: int) -> pb.Launch:
+    """Goes down through the totals of tiles until one tile holds them all, and back up."""
+    down: list[pb.Dispatch] = []
+    up: list[pb.Dispatch] = []
+    scratch: dict[str, pb.Scratch] = {}
+    count, arrays = p.n, {"src": "src", "dst": "dst"}
+    while True:
+        tiles = _tiles(p, count)
+        grid, uniforms = pb.fold(tiles), (count, tiles)
+        totals, scanned = f"totals{len(down)}", f"scanned{len(down)}"
+        scratch[scanned] = pb.Scratch("u32", tiles, align=4)
+        up.insert(0, pb.Dispatch(grid, uniforms, bind=arrays | {"totals": scanned}))
+        if tiles == 1:
+            break
+        scratch[totals] = pb.Scratch("u32", tiles, align=4)
+        down.append(pb.Dispatch(grid, uniforms, entry="reduce", bind=arrays | {"totals": totals}))
+        count, arrays = tiles, {"src": totals, "dst": scanned}
+    return pb.Launch(
+        down + up, workgroup=p.workgroup, workgroup_bytes=4 * workgroup_words, scratch=scratch
+    )
+
+
+def _without_subgroups(p: pb.Params) -> pb.Launch:
+    padded_sums = (p.loads + 1) * p.workgroup * 33 // 32
+    return _reduce_then_scan(p, padded_sums + p.workgroup // 16)
+
+
+def _look_back(p: pb.Params) -> pb.Launch:
+    tiles = _tiles(p, p.n)
+    return pb.Launch(
+        [
+            pb.Dispatch(pb.fold(pb.ceil_div(tiles, p.workgroup)), (p.n, tiles), entry="clear"),
+            pb.Dispatch(pb.fold(tiles), (p.n, tiles)),
+        ],
+        workgroup=p.workgroup,
+        workgroup_bytes=4 * (p.workgroup // 4 + 5),
+        scratch={"published": pb.Scratch("u32", 2 * tiles)},
+    )
+
+
+def _tuning(*loads: int) -> dict[str, pb.Tuning]:
+    return {
+        "workgroup": workgroups(128, 256),
+        "loads": pb.Tuning((1, 2, 4, 8, 16), loads, "quads that each thread holds"),
+    }
+
+
+_PATIENCE = pb.Tuning((1, 8, 64, 512), (64,), "polls of a tile before it counts as late")
+
+kernel = pb.Kernel(
+    name="scan",
+    doc="Takes the inclusive prefix sum of u32",
+    note="Rates count each element read once and written once, however often a variant reads it.",
+    sizes={"n": pb.Size(lambda p, array_bytes: array_bytes // 4, "elements")},
+    buffers=lambda p: {"src": pb.Input("u32", p.n, align=4), "dst": pb.Output("u32", p.n, align=4)},
+    data=_data,
+    work=lambda p: pb.Work(8 * p.n),
+    awkward=({"n": 1}, {"n": 4099}, {"n": 70_002}),
+    variants=(
+        pb.Variant(
+            "reduce-then-scan",
+            shader("scan", "reduce-then-scan"),
+            _without_subgroups,
+            _tuning(2, 4),
+            "sums the tiles, scans the sums, then scans the tiles; no subgroups",
+            template=True,
+        ),
+        pb.Variant(
+            "subgroups",
+            shader("scan", "reduce-then-scan-subgroups"),
+            lambda p: _reduce_then_scan(p, p.workgroup // 4),
+            _tuning(2, 4),
+            "the same, with subgroups",
+            template=True,
+        ),
+        pb.Variant(
+            "look-back",
+            shader("scan", "look-back"),
+            _look_back,
+            _tuning(4, 8) | {"patience": _PATIENCE},
+            "one pass, with a bounded wait for earlier tiles",
+            template=True,
+        ),
+    ),
+)

@@ -1,0 +1,3 @@
+fn is_inside(coordinate: u32, extent: u32) -> bool {
+    return coordinate >= RADIUS && coordinate < extent - RADIUS;
+}

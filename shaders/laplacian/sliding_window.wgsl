@@ -1,0 +1,17 @@
+// A thread walks DEPTH planes with ROWS chunks.
+const DEPTH = {{ DEPTH }}u;
+const ROWS = {{ ROWS }}u;
+const_assert ROWS == {{ ROWS }}u;
+{% if not SHIP %}
+// The most points in a chunk. Only the launch reads this.
+const WIDTH = {{ WIDTH }}u;
+{% endif %}
+
+#include "along_x.wgsl"
+
+#include "clamped.wgsl"
+
+// Slot RADIUS is the current plane. The last slot is loaded a step early, to hide its latency.
+// Index this with constants only. Any other index gets a bounds check, after which NVIDIA's driver
+// runs f64 at well under half the speed.
+var<private> window: array<array<Chunk, 2u * RADIUS + 2u>, ROWS>;

@@ -1,0 +1,3 @@
+    {% if not SHIP %}
+    report_size(grid, subgroup, subgroup_size);
+    {% endif %}
