@@ -25,7 +25,8 @@ def variants(name, with_subgroups):
     return {
         variant.name
         for variant in kernels.builtin(name).variants
-        if with_subgroups == any(wgsl.uses_subgroups(wgsl.read_shader(p)) for p in variant.shaders)
+        if with_subgroups
+        == any(wgsl.uses_subgroups(wgsl.read_template(p)) for p in variant.shaders)
     }
 
 

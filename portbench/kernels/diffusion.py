@@ -127,6 +127,7 @@ kernel = pb.Kernel(
             lambda p: _in_blocks(p, (p.wx, p.wy)),
             _shape((32, 128), (2, 8)),
             "a thread per point",
+            template=True,
         ),
         pb.Variant(
             "checked",
@@ -134,6 +135,7 @@ kernel = pb.Kernel(
             lambda p: _in_blocks(p, (p.wx, p.wy)),
             _shape((32, 128), (2, 8)),
             "the same, with an explicit index check on each access",
+            template=True,
         ),
         pb.Variant(
             "rows",

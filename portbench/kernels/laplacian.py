@@ -78,11 +78,12 @@ def _launch(
     """`groups` gives the grid for a slab of so many planes."""
     pb.require(32 <= p.wx * p.wy <= 1024, "a workgroup has 32 to 1024 threads")
     uniforms = [real(p, weight) for weight in weights(p.order)]
+    plane = () if "NX" in constants else (p.nx, p.ny)
     return pb.Launch(
         [
             pb.Dispatch(
                 groups(len(slab)),
-                (*uniforms, p.nx, p.ny, len(slab)),
+                (*uniforms, *plane, len(slab)),
                 bind={"u": f"u{number}", "f": f"f{number}"},
             )
             for number, slab in enumerate(grid(p).slabs)
@@ -141,6 +142,20 @@ def _subdomain(p: pb.Params) -> pb.Launch:
     return _tiled(p, ty=p.ty, tz=p.tz, band=p.band)
 
 
+def _along_x(p: pb.Params, vector: int) -> dict[str, Any]:
+    """For along_x.wgsl: the chunks to either side, and the points of a chunk moved by so many."""
+    radius = p.order // 2
+    side = pb.ceil_div(radius, vector)
+
+    def point(place: int) -> str:
+        chunk, lane = divmod(side * vector + place, vector)
+        return f"chunk{chunk}" if vector == 1 else f"chunk{chunk}.{'xyzw'[lane]}"
+
+    shifts = range(-radius, radius + 1)
+    shifted = {by: ", ".join(point(by + lane) for lane in range(vector)) for by in shifts}
+    return {"side": side, "shifted": shifted}
+
+
 def _sliding(p: pb.Params, staged: bool = False) -> pb.Launch:
     vector = math.gcd(p.width, p.nx)
     side = pb.ceil_div(p.order // 2, vector)
@@ -150,7 +165,22 @@ def _sliding(p: pb.Params, staged: bool = False) -> pb.Launch:
         return across, pb.ceil_div(p.ny, p.wy * p.rows), pb.ceil_div(nz - p.order, p.depth)
 
     tile = (p.wx + 2 * side) * (p.wy * p.rows + p.order)
-    return _launch(p, groups, {}, vector=vector, workgroup_chunks=tile if staged else 0)
+    chunks, context = tile if staged else 0, _along_x(p, vector)
+    return _launch(p, groups, {}, vector=vector, workgroup_chunks=chunks, context=context)
+
+
+def _march(p: pb.Params) -> pb.Launch:
+    # Loads of 16 bytes, where a row has at least two of them.
+    vector = math.gcd(16 // element_bytes(p.dtype), p.nx if p.nx != 4 else 2)
+    rows = min(p.rows, p.ny - p.order)
+    depth = min(p.depth, min(map(len, grid(p).slabs)) - p.order)
+
+    def groups(nz: int) -> Point:
+        across, down = pb.ceil_div(p.nx, p.wx * vector), pb.ceil_div(p.ny - p.order, p.wy * rows)
+        return across, down, pb.ceil_div(nz - p.order, depth)
+
+    constants = {"NX": p.nx, "NY": p.ny, "BLOCK_Y": rows, "BLOCK_Z": depth}
+    return _launch(p, groups, constants, vector=vector, context=_along_x(p, vector))
 
 
 def _shape(wx: tuple[int, ...], wy: tuple[int, ...]) -> dict[str, pb.Tuning]:
@@ -269,6 +299,18 @@ kernel = pb.Kernel(
                 "ascending": pb.Tuning(_ASCENDING.space, (1,), _ASCENDING.doc),
             },
             "register tiles on a re-indexed grid, which keeps the live planes in cache",
+            template=True,
+        ),
+        pb.Variant(
+            "march",
+            shader("laplacian", "march"),
+            _march,
+            _shape((32,), (4, 8))
+            | {
+                "rows": pb.Tuning((1, 2, 3, 4), (1, 2), "vectors per thread, along y"),
+                "depth": pb.Tuning(range(1, 13), (2, 4, 6, 9), "planes that a thread takes"),
+            },
+            "that window with no loop, compiled for one size of plane",
             template=True,
         ),
     ),

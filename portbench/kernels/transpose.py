@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -156,10 +155,10 @@ def foldable() -> pb.Kernel:
     """The study's control: a transpose whose repeats a compiler may fold. It is never ranked."""
 
     def folding(chained: pb.Variant) -> pb.Variant:
-        main, *helpers = chained.shaders
-        assert isinstance(main, Path)
-        shaders = [main.with_name(f"foldable_{main.name}"), *helpers]
-        return pb.Variant(chained.name, shaders, chained.launch, chained.tuning, template=True)
+        def launch(p: pb.Params) -> pb.Launch:
+            return dataclasses.replace(chained.launch(p), context={"FOLDABLE": True})
+
+        return pb.Variant(chained.name, chained.shaders, launch, chained.tuning, template=True)
 
     return dataclasses.replace(
         kernel,

@@ -5,8 +5,10 @@ alias Chunk = {{ Chunk }};
 struct Params {
     // For each distance from 1, the weights along x, y and z. Entry 0 has the centre's in x.
     weights: array<vec4<Real>, {{ RADIUS + 1 }}>,
+    {% if NX is not defined %}
     nx: u32,
     ny: u32,
+    {% endif %}
     nz: u32,
 }
 

@@ -6,16 +6,29 @@ fn index(x: u32, y: u32, z: u32) -> u32 {
 
 #include "is_inside.wgsl"
 
+{% if VECTOR > 1 %}
+// For a chunk that the border cuts through, which starts at x = `first`.
+fn store_points(i: u32, first: u32, value: Chunk) {
+    {% for lane in "xyzw"[:VECTOR] %}
+    if is_inside(first + {{ loop.index0 }}u, params.nx) { f[i].{{ lane }} = value.{{ lane }}; }
+    {% endfor %}
+}
+
+{% endif %}
 fn store(x: u32, y: u32, z: u32, value: Chunk) {
     if !is_inside(y, params.ny) || !is_inside(z, params.nz) {
         return;
     }
+    {% if VECTOR == 1 %}
+    if is_inside(x, params.nx) {
+        f[index(x, y, z)] = value;
+    }
+    {% else %}
     let first = x * VECTOR;
     if first >= RADIUS && first + VECTOR <= params.nx - RADIUS {
         f[index(x, y, z)] = value;
-        return;
+    } else {
+        store_points(index(x, y, z), first, value);
     }
-    {% for lane in range(VECTOR) if VECTOR > 1 %}
-    if is_inside(first + {{ lane }}u, params.nx) { f[index(x, y, z)][{{ lane }}] = value[{{ lane }}]; }
-    {% endfor %}
+    {% endif %}
 }

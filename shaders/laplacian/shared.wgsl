@@ -5,6 +5,8 @@
 const_assert WX == {{ WX }}u && WY == {{ WY }}u;
 #include "sliding_window.wgsl"
 
+// The chunks that the stencil reaches to either side.
+const SIDE = (RADIUS + VECTOR - 1u) / VECTOR;
 const HEIGHT = WY * ROWS;
 const ROW_CELLS = 2u * RADIUS * WX;
 const HALO_CELLS = ROW_CELLS + 2u * SIDE * HEIGHT;

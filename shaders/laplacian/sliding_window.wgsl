@@ -7,8 +7,6 @@ const_assert ROWS == {{ ROWS }}u;
 const WIDTH = {{ WIDTH }}u;
 {% endif %}
 
-#include "along_x.wgsl"
-
 #include "clamped.wgsl"
 
 // Slot RADIUS is the current plane. The last slot is loaded a step early, to hide its latency.

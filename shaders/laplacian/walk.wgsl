@@ -1,3 +1,12 @@
+// The terms of a chunk itself, and of its neighbours along x.
+fn along_x(origin: vec2u, cell: vec2u, z: u32, row: i32, chunk{{ side }}: Chunk) -> Chunk {
+    {% for dx in range(-side, side + 1) if dx %}
+    let chunk{{ side + dx }} = neighbour(origin, cell, z, {{ dx }}, row);
+    {% endfor %}
+    #include "along_x.wgsl"
+    return sum;
+}
+
 // Computes this thread's chunks of plane z.
 fn compute_plane(origin: vec2u, cell: vec2u, z: u32) {
     {% for row in range(-RADIUS, ROWS + RADIUS) %}
@@ -7,15 +16,9 @@ fn compute_plane(origin: vec2u, cell: vec2u, z: u32) {
     let row{{ row + RADIUS }} = neighbour(origin, cell, z, 0, {{ row }});
     {% endif %}
     {% endfor %}
-    var line = Line();
     {% for row in range(ROWS) %}
 
-    line[SIDE] = row{{ row + RADIUS }};
-    {% for dx in range(1, side + 1) %}
-    line[SIDE - {{ dx }}u] = neighbour(origin, cell, z, -{{ dx }}, {{ row }});
-    line[SIDE + {{ dx }}u] = neighbour(origin, cell, z, {{ dx }}, {{ row }});
-    {% endfor %}
-    var sum{{ row }} = along_x(line);
+    var sum{{ row }} = along_x(origin, cell, z, {{ row }}, row{{ row + RADIUS }});
     {% for d in range(1, RADIUS + 1) %}
     sum{{ row }} += params.weights[{{ d }}].z * (window[{{ row }}][{{ RADIUS - d }}] + window[{{ row }}][{{ RADIUS + d }}]);
     {% endfor %}

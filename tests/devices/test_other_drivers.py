@@ -101,7 +101,7 @@ def test_running_out_of_memory_skips_that_size_alone(fake, call):
 
 @pytest.mark.parametrize(
     ("kernel", "variant"),
-    [v for v in VARIANTS if any(path.stem == "subgroup" for path in v.values[1].shaders)],
+    [v for v in VARIANTS if uses_subgroups(v.values[1])],
 )
 def test_a_pipeline_of_another_size_than_the_probe_is_never_wrong(runner_at, kernel, variant):
     for probed, timed in ((16, 4), (4, 16)):

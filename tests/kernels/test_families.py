@@ -5,7 +5,7 @@ import random
 from types import SimpleNamespace
 
 import pytest
-from families import VARIANTS, runnable
+from families import VARIANTS, runnable, uses_subgroups
 from helpers import check, problem_on
 
 import portbench as pb
@@ -25,7 +25,7 @@ from portbench.plan.selection import select
 @pytest.mark.parametrize(("kernel", "variant"), VARIANTS)
 def test_random_configurations_are_right_at_awkward_sizes(any_runner, kernel, variant):
     subgroups = any_runner.adapter.subgroups
-    if subgroups.status == "unsupported" and any(p.stem == "subgroup" for p in variant.shaders):
+    if subgroups.status == "unsupported" and uses_subgroups(variant):
         pytest.skip(subgroups.reason)
     rng = random.Random(f"{kernel.name}/{variant.name}")
     checked = 0
@@ -76,7 +76,7 @@ def test_a_default_configuration_runs_within_webgpus_limits(at_default_limits, k
 @pytest.mark.parametrize("size", [4, 16])
 @pytest.mark.parametrize(
     ("kernel", "variant"),
-    [v for v in VARIANTS if any(path.stem == "subgroup" for path in v.values[1].shaders)],
+    [v for v in VARIANTS if uses_subgroups(v.values[1])],
 )
 def test_subgroup_variants_have_right_defaults_at_other_sizes(runner_at, kernel, variant, size):
     runner = runner_at(size)
@@ -129,7 +129,7 @@ def test_every_variant_is_right_at_every_emulated_size(name):
 @pytest.mark.parametrize(("kernel", "variant"), VARIANTS)
 def test_random_configurations_are_right_when_emulated_and_declare_their_needs(kernel, variant):
     rng = random.Random(variant.name)
-    sizes = [4, 64, 128] if any(path.stem == "subgroup" for path in variant.shaders) else [32]
+    sizes = [4, 64, 128] if uses_subgroups(variant) else [32]
     for size in sizes:
         on = SimpleNamespace(adapter=emulated_adapter(size))
         problems = [problem_on(on, kernel, **sizes) for sizes in kernel.awkward[1:]]

@@ -150,4 +150,5 @@ def test_f64_is_skipped_where_the_adapter_lacks_it(runner):
     for dtype, reason in (("f32", None), ("f64", "the adapter has no f64")):
         problem = problem_on(runner, diffusion.kernel, nx=9, ny=9, dtype=dtype)
         plain = diffusion.kernel.variants[0]
-        assert str(plan_candidate(problem, plain, {"wx": 32, "wy": 2}, lacking).failure) == reason
+        failure = plan_candidate(problem, plain, {"wx": 32, "wy": 2}, lacking).failure
+        assert (failure and str(failure)) == reason
