@@ -1,6 +1,6 @@
 """Verifies and times CUDA peers the way a worker does shaders, against the same reference."""
 
-import itertools
+import functools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from typing import Any
 
 import cupy
 
+from cuda_peers import graphs
 from cuda_peers.peer import Peer, Run
 from portbench import Params
 from portbench.measure.outcome import Outcome
@@ -16,7 +17,10 @@ from portbench.model.reference import Piece
 from portbench.model.resources import POISON
 from portbench.plan.problem import Problem
 
+_MOST_ITERATIONS, _MOST_COLD_ITERATIONS = 512, 16
 
+
+@functools.cache
 def cuda_adapter() -> Adapter:
     properties = cupy.cuda.runtime.getDeviceProperties(0)
     return Adapter(
@@ -31,35 +35,41 @@ def cuda_adapter() -> Adapter:
     )
 
 
-@dataclass(frozen=True)
 class Contender:
-    run: Run
-    fault: Callable[[], str | None]  # runs once more from poison, and checks the output
+    """`fault` runs once more from poison, and checks the output."""
+
+    def __init__(
+        self, run: Run, fault: Callable[[], str | None], cold: bool = False, graphed: bool = True
+    ) -> None:
+        self._fault, self._cold = fault, cold
+        run()  # a graph cannot capture what a first call sets up
+
+        def batch(runs: int) -> Run:
+            return (
+                graphs.captured([run] * runs) if graphed else lambda: [run() for _ in range(runs)]
+            )
+
+        self._batch = functools.cache(batch)
 
     def trial(self, sample_seconds: float) -> Outcome:
-        outcome = self.measure(1, 1)
+        outcome = self.measure(4, 1)
         if outcome.status == "ok":
-            outcome.iterations = min(128, math.ceil(sample_seconds / outcome.samples[0]))
+            most = _MOST_COLD_ITERATIONS if self._cold else _MOST_ITERATIONS
+            outcome.iterations = min(most, math.ceil(sample_seconds / outcome.samples[0]))
         return outcome
 
     def measure(self, iterations: int, samples: int) -> Outcome:
-        events = [cupy.cuda.Event() for _ in range(samples + 1)]
-        # These runs keep the GPU busy while Python queues the rest, so no launch gap is timed.
-        self.run()
-        self.run()
-        events[0].record()
-        for event in events[1:]:
-            for _ in range(iterations):
-                self.run()
-            event.record()
-        events[-1].synchronize()
-        if fault := self.fault():
+        if self._cold:
+            seconds = [graphs.cold_seconds(self._batch(1), iterations) for _ in range(samples)]
+        else:
+            seconds = [
+                s / iterations for s in graphs.warm_seconds(self._batch(iterations), samples)
+            ]
+        if fault := self._fault():
             return Outcome(status="wrong", reason=fault)
-        seconds = tuple(
-            cupy.cuda.get_elapsed_time(begin, end) / 1e3 / iterations
-            for begin, end in itertools.pairwise(events)
+        return Outcome(
+            timer="timestamps", iterations=iterations, samples=tuple(seconds), worker="cuda"
         )
-        return Outcome(timer="timestamps", iterations=iterations, samples=seconds, worker="cuda")
 
 
 def memcpy_contender(words: int) -> Contender:
@@ -75,11 +85,13 @@ def memcpy_contender(words: int) -> Contender:
         run()
         return None if (target == source).all() else "the copy differs from its source"
 
-    return Contender(run, fault)
+    # In a graph, the driver may hand it to a slower copy engine.
+    return Contender(run, fault, graphed=False)
 
 
 class CudaBench:
     def __init__(self, problem: Problem) -> None:
+        graphs.stream()
         cupy.get_default_memory_pool().free_all_blocks()
         self._buffers = problem.memories
         self._parts: dict[tuple[str, str], Any] = {}
@@ -96,17 +108,16 @@ class CudaBench:
             self._parts[name, part] = cupy.empty(buffer.padded_count, buffer.element)
         return self._parts[name, part]
 
-    def contender(self, peer: Peer, params: Params) -> Contender:
+    def contender(self, peer: Peer, params: Params, cold: bool) -> Contender:
         run = peer.prepare(params, self._arrays)
-        return Contender(run, lambda: self._fault(peer, run))
+        return Contender(run, lambda: self._fault(peer, run), cold)
 
     def _fault(self, peer: Peer, run: Run) -> str | None:
         outputs = [name for name, buffer in self._buffers.items() if buffer.checked]
         for name in outputs:
             self._parts[name, "data"].view("uint32").fill(POISON)
         peer.reset(self._arrays)
-        if (returned := run()) is not None:
-            self._arrays[outputs[0]][...] = returned
+        run()
         for name in outputs:
             actual, low = self._parts[name, "data"], self._parts[name, "low"]
             high = self._parts.get((name, "high"), low)
@@ -117,7 +128,7 @@ class CudaBench:
         return None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class SharedProblem(Problem):
     """Hands each piece to CUDA on its way to the worker, so the reference is computed once."""
 

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import statistics
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import cupy
 
 from cuda_peers.peer import Run, cuda_function
 
-_EVICTED_BYTES = 2**28
+_EVICTED_BYTES = 2**28  # as many as `--cold` reads
 
 
 @functools.cache
@@ -18,28 +19,46 @@ def stream() -> Any:
     return cupy.cuda.Stream().use()
 
 
-def captured(runs: Sequence[Run]) -> Any:
+def captured(runs: Sequence[Run]) -> Run:
     stream().begin_capture()
     try:
         for run in runs:
             run()
     finally:
         graph = stream().end_capture()
-    return graph
+    return lambda: graph.launch(stream())
 
 
-def replay(graph: Any, samples: int) -> list[float]:
-    """The seconds of each replay. One more goes first, and keeps the GPU busy while they queue."""
+def warm_seconds(batch: Run, samples: int) -> list[float]:
+    """One more batch goes first, and keeps the GPU busy while the others queue."""
     events = [cupy.cuda.Event() for _ in range(samples + 1)]
     for event in events:
-        graph.launch(stream())
+        batch()
         event.record(stream())
     events[-1].synchronize()
-    return [cupy.cuda.get_elapsed_time(*pair) / 1e3 for pair in itertools.pairwise(events)]
+    return [_seconds(*pair) for pair in itertools.pairwise(events)]
+
+
+def cold_seconds(run: Run, iterations: int) -> float:
+    """As for a shader, the cache is emptied, and then one run lies between two timestamps."""
+    spans = [(cupy.cuda.Event(), cupy.cuda.Event()) for _ in range(iterations)]
+    for _ in range(4):  # a start on the GPU for the host, so that no span waits for a launch
+        _eviction()()
+    for begin, end in spans:
+        _eviction()()
+        begin.record(stream())
+        run()
+        end.record(stream())
+    stream().synchronize()
+    return statistics.fmean(_seconds(*span) for span in spans)
+
+
+def _seconds(begin: Any, end: Any) -> float:
+    return float(cupy.cuda.get_elapsed_time(begin, end)) / 1e3
 
 
 @functools.cache
-def eviction() -> Run:
+def _eviction() -> Run:
     """Reads enough to empty the cache. It writes nothing that the next run would have to flush."""
     words = cupy.ones(_EVICTED_BYTES // 4, "uint32")
     function = cuda_function("evict.cu", "evict")

@@ -1,4 +1,4 @@
-"""cuBLAS and CUB through ctypes. CuPy's own wrappers cannot be captured in a graph, or add copies."""
+"""cuBLAS and CUB through ctypes. CuPy's wrappers cannot be captured in a graph, or add copies."""
 
 import ctypes
 import functools

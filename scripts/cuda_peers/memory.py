@@ -1,70 +1,65 @@
-"""NVIDIA's libraries as peers of the memory kernels, each on 1 GiB of f32."""
+"""NVIDIA's libraries and PyTorch as peers of the memory kernels."""
 
-import cupy
-import numpy as np
-from cupy_backends.cuda.libs import cublas
+from typing import Any
 
+from cuda_peers.graphs import stream
+from cuda_peers.libraries import AS_IS, TRANSPOSED, cub, cublas
 from cuda_peers.peer import Arrays, Benchmark, Peer, Run, Target
 from portbench import Params
-from portbench.kernels.gemv import ALPHA, BETA
 
-# cuBLAS takes its scalars by address.
-_ONE, _ZERO, _ALPHA, _BETA = (np.array(value, np.float32) for value in (1, 0, ALPHA, BETA))
-
-
-def _cub_sum(p: Params, arrays: Arrays) -> Run:
-    cupy._core.set_routine_accelerators(["cub"])  # makes `sum` call cub::DeviceReduce
-    return lambda: arrays["src"].sum()
+SQUARE, RAGGED = (16384, 16384), (16383, 16385)
+_TRANSPOSED_SHAPES = (
+    (4, 8000009),
+    (8000009, 4),
+    (1000003, 24),
+    (2160, 3840),
+    (3001, 6007),
+    (256, 250000),
+)
 
 
 def _geam(p: Params, arrays: Arrays) -> Run:
-    handle = cupy.cuda.device.get_cublas_handle()
-    src, dst = arrays["src"].data.ptr, arrays["dst"].data.ptr
+    src, dst = arrays["src"], arrays["dst"]
     # To cuBLAS, which is column-major, `src` is width x height and `dst` height x width.
-    return lambda: cublas.sgeam(
-        *(handle, cublas.CUBLAS_OP_T, cublas.CUBLAS_OP_N, p.height, p.width),
-        *(_ONE.ctypes.data, src, p.width, _ZERO.ctypes.data, dst, p.height, dst, p.height),
+    return cublas(
+        *("cublasSgeam", TRANSPOSED, AS_IS, p.height, p.width),
+        *(1.0, src, p.width, 0.0, dst, p.height, dst, p.height),
     )
 
 
-def _gemv(p: Params, arrays: Arrays) -> Run:
-    handle = cupy.cuda.device.get_cublas_handle()
-    a, x, y = (arrays[name].data.ptr for name in ("a", "x", "result"))
-    if p.layout == "row":
-        operation, rows, columns = cublas.CUBLAS_OP_T, p.n, p.m
-    else:
-        operation, rows, columns = cublas.CUBLAS_OP_N, p.m, p.n
-    return lambda: cublas.sgemv(
-        *(handle, operation, rows, columns),
-        *(_ALPHA.ctypes.data, a, rows, x, 1, _BETA.ctypes.data, y, 1),
+def _torch_copy(p: Params, arrays: Arrays) -> Run:
+    import torch
+
+    def matrix(name: str, rows: int) -> Any:
+        return torch.as_tensor(arrays[name].reshape(rows, -1), device="cuda")
+
+    torch.cuda.set_stream(torch.cuda.ExternalStream(stream().ptr))
+    src, dst = matrix("src", p.height), matrix("dst", p.width)
+    return lambda: dst.copy_(src.t())
+
+
+def _cub(function: str) -> Peer:
+    return Peer("cub", lambda p, arrays: cub(function, arrays["src"], arrays["dst"]))
+
+
+def _transpose(shape: tuple[int, int], at_least: float, finalists: int | None = None) -> Benchmark:
+    return Benchmark(
+        "dense-transpose",
+        {"height": shape[0], "width": shape[1]},
+        [Peer("geam", _geam), Peer("pytorch", _torch_copy)],
+        [Target("geam", at_least), Target("pytorch", at_least)],
+        finalists=finalists,
     )
 
-
-_GEMV = Peer("cublas", _gemv, reset=lambda arrays: cupy.copyto(arrays["result"], arrays["y"]))
-_SQUARE, _RAGGED = (16384, 16384), (16383, 16385)
 
 BENCHMARKS = [
     Benchmark("copy", {"n": 2**28}, [], [Target("memcpy", 1.0)]),
-    Benchmark("copy", {"n": 16383 * 16385}, [], [Target("memcpy", 0.9)]),
-    Benchmark("reduce", {"n": 2**28}, [Peer("cub", _cub_sum)], [Target("cub", 0.99)]),
-    Benchmark("reduce", {"n": 16383 * 16385}, [Peer("cub", _cub_sum)], [Target("cub", 0.9)]),
-    *(
-        Benchmark(
-            "dense-transpose",
-            {"height": height, "width": width},
-            [Peer("geam", _geam)],
-            [Target("geam", at_least)],
-        )
-        for (height, width), at_least in ((_SQUARE, 0.98), (_RAGGED, 0.9))
-    ),
-    *(
-        Benchmark(
-            "gemv",
-            {"m": m, "n": n, "layout": layout},
-            [_GEMV],
-            [Target("cublas", 1.0 if (m, n) == _SQUARE else 0.9)],
-        )
-        for m, n in (_SQUARE, _RAGGED, (262144, 1024), (1024, 262144))
-        for layout in ("row", "column")
-    ),
+    Benchmark("copy", {"n": 16383 * 16385}, [], [Target("memcpy", 0.9)], finalists=3),
+    Benchmark("reduce", {"n": 2**28}, [_cub("sum")], [Target("cub", 0.99)]),
+    Benchmark("reduce", {"n": 16383 * 16385}, [_cub("sum")], [Target("cub", 0.9)], finalists=3),
+    Benchmark("scan", {"n": 2**27}, [_cub("scan")], [Target("cub", 0.85), Target("ceiling")]),
+    Benchmark("scan", {"n": 10_000_019}, [_cub("scan")], [Target("cub", 0.85)], finalists=3),
+    _transpose(SQUARE, 0.98),
+    _transpose(RAGGED, 0.9),
+    *(_transpose(shape, 0.97, finalists=3) for shape in _TRANSPOSED_SHAPES),
 ]

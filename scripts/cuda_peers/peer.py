@@ -13,7 +13,7 @@ from portbench import Params
 from portbench.model.values import Value
 
 Arrays = Mapping[str, Any]
-Run = Callable[[], Any]  # returns the output, if it does not write it in place
+Run = Callable[[], object]
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,14 @@ class Peer:
 
 
 @dataclass(frozen=True)
+class Mean:
+    """The least geometric mean of all the ratios that name it, warm and cold apart."""
+
+    name: str
+    at_least: float
+
+
+@dataclass(frozen=True)
 class Target:
     """The least rate, as a multiple of the peer's, for a variant or else for the best one.
 
@@ -36,14 +44,23 @@ class Target:
     peer: str
     at_least: float | None = None
     variant: str | None = None
+    mean: Mean | None = None
+    by_card: Mapping[str, float] = field(default_factory=dict)
+
+    def on(self, card: str) -> float | None:
+        return next((least for name, least in self.by_card.items() if name in card), self.at_least)
 
 
 @dataclass(frozen=True)
 class Benchmark:
+    """With `finalists`, a short trial picks that many shaders for the rounds. Otherwise all go."""
+
     kernel: str
     sizes: Mapping[str, Value]
     peers: Sequence[Peer]
     targets: Sequence[Target]
+    cold: bool = False
+    finalists: int | None = None
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""Peers of the stencils: the plain CUDA kernel, and a port of each winning shader.
+"""Peers of the stencils: the plain CUDA kernel, and ports of the tiled and window shaders.
 
 They run on the same slabs as the shaders do.
 """
@@ -101,8 +101,12 @@ _TILED = [
 _WINDOW = [_laplacian("window", _window_groups, wx=32, wy=4, width=4, rows=1, depth=8)]
 
 
-def _targets(share_of_copy: float, against_plain: float) -> list[Target]:
-    return [Target("ceiling", share_of_copy), Target("plain", against_plain), Target("port")]
+def _targets(share_of_copy: float, against_plain: float, **by_card: float) -> list[Target]:
+    return [
+        Target("ceiling", share_of_copy, by_card=by_card),
+        Target("plain", against_plain),
+        Target("port"),
+    ]
 
 
 def _cube(side: int, dtype: str, order: int) -> dict[str, int | str]:
@@ -117,6 +121,7 @@ BENCHMARKS = [
         "diffusion", {"nx": 16383, "ny": 16385, "dtype": "f32"}, _DIFFUSION, _targets(0.93, 1.1)
     ),
     Benchmark("laplacian", _cube(512, "f64", 2), _PLAIN + _TILED, _targets(0.94, 1.04)),
-    Benchmark("laplacian", _cube(512, "f32", 8), _PLAIN + _WINDOW, _targets(0.70, 1.3)),
+    Benchmark("laplacian", _cube(512, "f32", 2), _PLAIN + _TILED, _targets(0.92, 1.04)),
+    Benchmark("laplacian", _cube(512, "f32", 8), _PLAIN + _WINDOW, _targets(0.85, 1.3, H200=0.75)),
     Benchmark("laplacian", _cube(1024, "f64", 2), _PLAIN + _TILED, _targets(0.90, 1.0)),
 ]
