@@ -194,7 +194,7 @@ def _factor(axis: str, *default: int) -> dict[str, pb.Tuning]:
     return {f"t{axis}": pb.Tuning((1, 2, 4, 8, 16), default, f"points per thread along {axis}")}
 
 
-_ASCENDING = pb.Tuning((0, 1), doc="1 loads in ascending address order, 0 stencil by stencil")
+_ASCENDING = pb.Tuning((0, 1), (1,), "1 loads in ascending address order, 0 stencil by stencil")
 
 
 def _register_tiling(name: str, factors: dict[str, pb.Tuning], doc: str) -> pb.Variant:
@@ -208,11 +208,12 @@ def _register_tiling(name: str, factors: dict[str, pb.Tuning], doc: str) -> pb.V
     )
 
 
-_SLIDING = _shape((32,), (4,)) | {
-    "width": pb.Tuning((1, 2, 4), (1, 4), "points in a vector, where nx allows"),
-    "rows": pb.Tuning((1, 2, 4), (1, 2), "vectors per thread, along y"),
-    "depth": pb.Tuning((4, 8, 16, 32, 64, 128), (8,), "planes that a workgroup walks"),
-}
+def _sliding_tuning(*rows: int) -> dict[str, pb.Tuning]:
+    return _shape((32,), (4,)) | {
+        "width": pb.Tuning((1, 2, 4), (1, 4), "points in a vector, where nx allows"),
+        "rows": pb.Tuning((1, 2, 4), rows, "vectors per thread, along y"),
+        "depth": pb.Tuning((4, 8, 16, 32, 64, 128), (8,), "planes that a workgroup walks"),
+    }
 
 
 def experiments(study: Study) -> Iterator[Experiment]:
@@ -261,7 +262,7 @@ kernel = pb.Kernel(
             template=True,
         ),
         _register_tiling("tile-x", _factor("x", 2, 4), "several points per thread along x"),
-        _register_tiling("tile-y", _factor("y", 2, 4, 8), "several points per thread along y"),
+        _register_tiling("tile-y", _factor("y", 2, 4), "several points per thread along y"),
         _register_tiling("tile-z", _factor("z", 2, 4, 8), "several points per thread along z"),
         _register_tiling(
             "tile-yz", _factor("y", 2, 4) | _factor("z", 2, 4), "tiles along y and z together"
@@ -270,7 +271,7 @@ kernel = pb.Kernel(
             "window",
             shader("laplacian", "window"),
             _sliding,
-            _SLIDING,
+            _sliding_tuning(1),
             "a sliding window of registers along z",
             template=True,
         ),
@@ -278,7 +279,7 @@ kernel = pb.Kernel(
             "shared",
             shader("laplacian", "shared"),
             lambda p: _sliding(p, staged=True),
-            _SLIDING,
+            _sliding_tuning(1, 2),
             "that window, with an xy-tile in workgroup memory",
             template=True,
         ),
@@ -296,7 +297,7 @@ kernel = pb.Kernel(
                     "rows that go through all of z together",
                 ),
                 "prefetch": pb.Tuning((0, 6), doc="planes ahead at which pages are touched"),
-                "ascending": pb.Tuning(_ASCENDING.space, (1,), _ASCENDING.doc),
+                "ascending": _ASCENDING,
             },
             "register tiles on a re-indexed grid, which keeps the live planes in cache",
             template=True,

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from built_in_shaders import VARIANTS, awkward_problems, suitable_jobs
+from families import uses_subgroups
 from helpers import linux_only, problem_on
 from msgspec.structs import replace
 
