@@ -10,7 +10,6 @@ import msgspec
 from portbench.commands.settings import PathLike, Settings, listed
 from portbench.model.kernel import Kernel, calling_folder
 from portbench.results.compiled import Inspection
-from portbench.results.records import FAILURES
 from portbench.results.row import Result
 
 if TYPE_CHECKING:
@@ -80,16 +79,15 @@ def verify_kernel(
     *,
     emulate_only: bool = False,
     linear_lanes: bool = False,
+    strict: bool = False,
+    allow: str | Sequence[str] = (),
     **settings: Unpack[Settings],
 ) -> list[Result]:
     """Checks a kernel at awkward sizes, on adapters and on emulated subgroups of 4 to 128 lanes."""
     from portbench.cli.tables.verification import render
-    from portbench.commands.request import Request
-    from portbench.commands.verify import verify_request
 
-    with Request(kernel, settings) as request:
-        verify_request(request, emulate_only=emulate_only, linear_lanes=linear_lanes)
-    return Results(request.results(), render)
+    results, notes = _verified(kernel, settings, emulate_only, linear_lanes, allow)
+    return Results(results, lambda rows: render(rows, notes, strict=strict))
 
 
 def assert_portable(
@@ -97,19 +95,39 @@ def assert_portable(
     *,
     emulate_only: bool = False,
     linear_lanes: bool = False,
+    strict: bool = False,
+    allow: str | Sequence[str] = (),
     **settings: Unpack[Settings],
 ) -> None:
-    """Fails unless nothing is wrong and every variant was shown right at every subgroup size."""
+    """Fails unless nothing is wrong and every variant was shown right at every subgroup size.
+
+    With `strict`, a warning fails too. `allow` drops kinds of finding.
+    """
+    from portbench.analysis.verification import is_portable
     from portbench.cli.tables.verification import render
 
     __tracebackhide__ = True  # pytest then shows the caller's line
-    results = verify_kernel(
-        kernel, emulate_only=emulate_only, linear_lanes=linear_lanes, **settings
-    )
-    cells = {(result.variant, result.adapter) for result in results if result.emulated}
-    proven = {(result.variant, result.adapter) for result in results if result.status == "ok"}
-    if cells - proven or any(result.status in FAILURES or result.unjudged for result in results):
-        raise AssertionError(f"not shown to be portable\n\n{render(results)}")
+    results, notes = _verified(kernel, settings, emulate_only, linear_lanes, allow)
+    if not is_portable(results, strict):
+        raise AssertionError(f"not shown to be portable\n\n{render(results, notes, strict=strict)}")
+
+
+def _verified(
+    kernel: Kernel | PathLike,
+    settings: Settings,
+    emulate_only: bool,
+    linear_lanes: bool,
+    allow: str | Sequence[str],
+) -> tuple[list[Result], list[str]]:
+    from portbench.commands.request import Request
+    from portbench.commands.verify import Verification
+
+    with Request(kernel, settings) as request:
+        verification = Verification(
+            request, emulate_only=emulate_only, linear_lanes=linear_lanes, allow=listed(allow)
+        )
+        verification.run()
+    return verification.results, verification.notes
 
 
 def inspect_kernel(

@@ -7,7 +7,7 @@ import pytest
 
 from portbench import UnavailableError, kernels, wgsl
 from portbench.commands.source import suitable_job
-from portbench.commands.verify import emulated_adapter
+from portbench.devices.emulated import emulated_adapter
 from portbench.model.adapter import WEBGPU_DEFAULT_LIMITS
 from portbench.model.options import Options
 from portbench.plan.cases import plan_problems

@@ -144,20 +144,32 @@ def verify(
     checks: flags.Checks = None,
     emulate_only: flags.EmulateOnly = False,
     linear_lanes: flags.LinearLanes = False,
+    strict: flags.Strict = False,
+    allow: flags.Allow = None,
     show_all: flags.All = False,
     as_json: flags.Json = False,
 ) -> None:
-    """Checks correctness at awkward sizes and at every subgroup size."""
-    from portbench.cli.tables.verification import render
+    """Finds what other GPUs would find in a shader, and names the line."""
+    from portbench.analysis.verification import fails
+    from portbench.cli.tables import verification as table
     from portbench.commands.request import Request
-    from portbench.commands.verify import verify_request
+    from portbench.commands.verify import Verification
 
-    with Request(kernel, shared.settings(context)) as request, output.watching() as watch:
-        verify_request(
-            request, watch.progress, emulate_only=emulate_only, linear_lanes=linear_lanes
+    with Request(kernel, shared.settings(context)) as request:
+        verification = Verification(
+            request, emulate_only=emulate_only, linear_lanes=linear_lanes, allow=allow or ()
         )
-    results = request.results()
-    output.finish(results, watch, as_json, lambda: render(results, show_all))
+        with output.watching() as watch:
+            verification.run(watch.progress)
+    results, notes = verification.results, verification.notes
+    output.remark([*(notes if as_json else ()), *table.annotations(results)])
+    output.finish(
+        table.for_json(results),
+        watch,
+        as_json,
+        lambda: table.render(results, notes, show_all=show_all, strict=strict),
+        has_failed=fails(results, strict),
+    )
 
 
 @app.command()

@@ -159,6 +159,11 @@ EmulateOnly = Annotated[bool, Option("--emulate-only", help="Uses no adapter.")]
 LinearLanes = Annotated[
     bool, Option("--linear-lanes", help="Lets lanes always follow local_invocation_index.")
 ]
+Strict = Annotated[bool, Option("--strict", help="Fails on warnings too.")]
+Allow = Annotated[
+    list[str] | None,
+    Option("--allow", metavar="KIND", help="Drops findings of a kind, such as limit. Repeatable."),
+]
 PeakBandwidth = Annotated[
     float | None,
     Option(

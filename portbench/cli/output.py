@@ -112,8 +112,17 @@ def _progress_bar() -> Iterator[Callable[[str, float], None]]:
             bar.stop()
 
 
+def remark(lines: Sequence[str]) -> None:
+    for line in lines:
+        print(line, file=sys.stderr)
+
+
 def finish(
-    results: Sequence[Result | Inspection], watch: Watch, in_json: bool, text: Callable[[], str]
+    results: Sequence[Result | Inspection],
+    watch: Watch,
+    in_json: bool,
+    text: Callable[[], str],
+    has_failed: bool = False,
 ) -> None:
     """Prints the results, and exits with the code that they call for."""
     if in_json:
@@ -123,7 +132,7 @@ def finish(
     if watch.interrupted:
         print("portbench: interrupted; what was measured is kept", file=sys.stderr)
         raise typer.Exit(EXIT_INTERRUPTED)
-    if any(result.status in FAILURES for result in results):
+    if has_failed or any(result.status in FAILURES for result in results):
         raise typer.Exit(1)
     if not any(result.status == "ok" for result in results):
         reason = f": {results[0].reason}" if results else ""

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -40,11 +40,16 @@ def outputs_of(selection: Selection, options: Options) -> dict[str, Array]:
 
 
 def save_outputs(
-    folder: Path, selection: Selection, options: Options, measurements: Sequence[Measurement]
+    folder: Path,
+    selection: Selection,
+    options: Options,
+    measurements: Sequence[Measurement],
+    emulated: Mapping[str, dict[str, Array]],
 ) -> None:
     """Runs one case of each variant again: its first wrong one, or else its first.
 
     The first variant's arrays go in the folder, and each other's in a folder within it.
+    If nothing ran on an adapter, each variant's `emulated` arrays are saved.
     """
     variants = {variant.name: variant for variant in selection.with_rivals().variants}
     ran = [
@@ -58,11 +63,17 @@ def save_outputs(
     chosen: dict[str, Measurement] = {}
     for each in sorted(ran, key=lambda each: (each.status != "wrong", each.status != "ok")):
         chosen.setdefault(each.case.variant, each)
+    folders = {name: folder / _file_name(name) if n else folder for n, name in enumerate(variants)}
     if not chosen:
-        log.warning("no outputs are saved, since nothing ran on an adapter")
+        log.warning(
+            "nothing ran on an adapter, so %s",
+            "these are the emulator's outputs" if emulated else "no outputs are saved",
+        )
+        for name, arrays in emulated.items():
+            _save(folders[name], arrays)
     for target in choose_targets(options) if chosen else ():
         with Runner(target) as runner:
-            for position, (name, variant) in enumerate(variants.items()):
+            for name, variant in variants.items():
                 if name not in chosen or (case := chosen[name].case).adapter != runner.adapter.key:
                     continue
                 limit = runner.adapter.max_binding_bytes
@@ -73,14 +84,18 @@ def save_outputs(
                 except CaseFailure as failure:
                     log.warning("the outputs of %s are not saved: %s", name, failure)
                     continue
-                _save(folder / _file_name(name) if position else folder, arrays)
+                _save(folders[name], arrays)
 
 
 def _shaped(runner: Runner, problem: Problem, job: Job, options: Options) -> dict[str, Array]:
+    return shaped(problem, runner.outputs(problem, job, options.case_timeout))
+
+
+def shaped(problem: Problem, outputs: Mapping[str, Array]) -> dict[str, Array]:
     memories = problem.memories
     return {
         name: values[: memories[name].count].reshape(memories[name].shape).copy()
-        for name, values in runner.outputs(problem, job, options.case_timeout).items()
+        for name, values in outputs.items()
     }
 
 

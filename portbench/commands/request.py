@@ -10,6 +10,7 @@ from portbench.commands.outputs import save_outputs
 from portbench.commands.settings import PathLike, Settings, listed, options_of
 from portbench.errors import UsageError
 from portbench.kernels import find_kernel
+from portbench.model.fields import Array
 from portbench.model.kernel import Kernel
 from portbench.model.paths import typed
 from portbench.model.tolerance import Tolerance
@@ -80,9 +81,10 @@ class Request:
     def __exit__(self, *_: object) -> None:
         self.recorder.close()
 
-    def save_outputs(self) -> None:
+    def save_outputs(self, emulated: dict[str, dict[str, Array]] | None = None) -> None:
         if self._outputs:
-            save_outputs(self._outputs, self.selection, self.options, self.recorder.measurements)
+            ran = self.recorder.measurements
+            save_outputs(self._outputs, self.selection, self.options, ran, emulated or {})
 
     def results(self, peak_bandwidth: float | None = None) -> list[Result]:
         """Those so far, so it also serves after Ctrl-C."""

@@ -1,179 +1,210 @@
 """Checks correctness alone: at awkward sizes, on adapters, and on emulated subgroups."""
 
 import dataclasses
-import functools
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 
-import msgspec
-
+from portbench.commands.outputs import shaped
 from portbench.commands.request import Request
 from portbench.commands.run import open_runners
-from portbench.emulator.judge import MAX_FOOTPRINT, Emulator
+from portbench.devices.drivers import lavapipe
+from portbench.devices.emulated import emulated_adapter
 from portbench.errors import UnavailableError
-from portbench.measure.outcome import Outcome
+from portbench.measure.emulation import Judgement
+from portbench.measure.emulation.standards import Freedom
 from portbench.measure.rounds import Progress, no_progress
 from portbench.measure.runner import Runner
-from portbench.model.adapter import (
-    EMULATOR,
-    SUBGROUP_SIZES,
-    WEBGPU_DEFAULT_LIMITS,
-    Adapter,
-    Subgroups,
-)
+from portbench.measure.verification.configurations import Configuration, plan_configurations
+from portbench.measure.verification.coverage import Coverage
+from portbench.measure.verification.judging import Judge
+from portbench.measure.verification.reading import Reader
+from portbench.measure.verification.verdicts import Scales
+from portbench.model.adapter import EMULATOR, SUBGROUP_SIZES, Adapter
+from portbench.model.fields import Array
+from portbench.model.findings import kinds_named
 from portbench.model.job import Job
 from portbench.model.options import Options
 from portbench.model.values import show_params
 from portbench.plan.cases import Candidate, plan_candidate, until_one_runs
 from portbench.plan.problem import Problem
-from portbench.plan.selection import Selection
-from portbench.results.recorder import Recorder
+from portbench.results.records import Case, Verdict
+from portbench.results.row import Result
 
 log = logging.getLogger(__name__)
 
 
-def emulated_adapter(subgroup_size: int) -> Adapter:
-    return Adapter(
-        name=f"emulated, {subgroup_size} lanes",
-        vendor="portbench",
-        backend=EMULATOR,
-        driver="",
-        type="cpu",
-        software=True,
-        limits=WEBGPU_DEFAULT_LIMITS
-        | {f"max-compute-workgroup-size-{axis}": 1024 for axis in "xy"}
-        | {
-            "max-compute-invocations-per-workgroup": 1024,
-            "max-compute-workgroup-storage-size": 2**16,
-            "max-storage-buffer-binding-size": MAX_FOOTPRINT,
-            "max-buffer-size": MAX_FOOTPRINT,
-        },
-        f16=True,  # so that the emulator gets to name the line that it cannot run
-        f64=True,
-        subgroups=Subgroups("ok", size=subgroup_size),
-    )
+class Verification:
+    """Its results and notes can be read after an interrupted `run` too."""
 
+    def __init__(
+        self,
+        request: Request,
+        *,
+        emulate_only: bool = False,
+        linear_lanes: bool = False,
+        allow: Iterable[str] = (),
+    ) -> None:
+        self._selection = request.selection.at_awkward_sizes()
+        self._request, self._options, self._recorder = request, request.options, request.recorder
+        self._allowed = kinds_named(allow)
+        self._emulate_only = emulate_only
+        self._linear_lanes = linear_lanes or "lane-order" in self._allowed
+        self._reader, self._coverage = Reader(), Coverage()
+        self._no_lavapipe = False
+        self._outputs: dict[str, dict[str, Array]] = {}  # of each variant's first emulated case
+        self._free_outputs: set[str] = set()
 
-def verify_request(
-    request: Request,
-    progress: Progress = no_progress,
-    *,
-    emulate_only: bool = False,
-    linear_lanes: bool = False,
-) -> None:
-    selection = request.selection.at_awkward_sizes()
-    options, recorder = request.options, request.recorder
-    if not emulate_only:
+    @property
+    def results(self) -> list[Result]:
+        return sorted(self._request.results(), key=lambda result: result.emulated)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed, and what was not checked."""
+        kernel = self._selection.kernel
+        notes = [kernel.note] if kernel.made_up and kernel.note else []
+        if not self._recorder.inherited:  # which lines an earlier run executed is not recorded
+            notes += self._coverage.notes()
+        notes += (
+            f"Not compared between runs, since it follows the order of atomic updates: `{name}`"
+            for name in sorted(self._free_outputs)
+        )
+        if why := self._reader.no_tint:
+            notes.append(f"Tint did not run, so a browser may yet refuse this shader: {why}.")
+        if self._no_lavapipe:
+            notes.append("lavapipe is not installed, so no real driver ran at 4, 8 and 16 lanes.")
+        return notes
+
+    def run(self, progress: Progress = no_progress) -> None:
+        # Made-up inputs can keep a loop going for ever. The emulator meets that before a GPU does.
+        stages = [self._on_adapters, self._emulate]
+        for stage in reversed(stages) if self._selection.kernel.made_up else stages:
+            stage(progress)
+        self._request.save_outputs(self._outputs)
+
+    def _problems(self, adapter: Adapter) -> Iterator[Problem]:
+        kernel = self._selection.kernel
+        for sizes in self._selection.size_combinations(0):
+            yield Problem(kernel, sizes, adapter.max_binding_bytes, self._options.seed)
+
+    def _scales(self, job: Job | None) -> Scales:
+        return Scales(job, self._allowed, self._selection.kernel.made_up)
+
+    # On emulated subgroups
+
+    def _emulate(self, progress: Progress) -> None:
+        adapters = {size: emulated_adapter(size) for size in SUBGROUP_SIZES}
+        for adapter in adapters.values():
+            self._recorder.enter_adapter(adapter)
+        for problem in self._problems(adapters[min(adapters)]):
+            planned = [
+                *plan_configurations(self._selection, problem, adapters, self._options.quick)
+            ]
+            self._reader.prepare(each.job for each in planned if each.job)
+            judge = Judge(problem, self._linear_lanes, self._options.case_timeout)
+            for done, configuration in enumerate(planned):
+                progress(f"{show_params(problem.sizes)} on emulated subgroups", done / len(planned))
+                for verdict in self._emulated_verdicts(configuration, judge):
+                    self._recorder.add(verdict)
+
+    def _emulated_verdicts(self, planned: Configuration, judge: Judge) -> Iterator[Verdict]:
+        candidates, job = planned.candidates, planned.job
+        cases = {size: self._recorder.enter(each.case) for size, each in candidates.items()}
+        if not (waiting := [size for size, case in cases.items() if case.verdict is None]):
+            return
+        scales, read = self._scales(job), list(self._reader.findings(job)) if job else []
+        sizes = tuple(size for size, candidate in candidates.items() if candidate.job)
+        if job and sizes:
+            judgement = judge.of(job, sizes)
+            self._take_note(judgement, judge.problem, candidates[sizes[0]].case.variant)
+        for size in waiting:
+            candidate = candidates[size]
+            if candidate.job:
+                is_idle = candidate.case.reference == "baseline" and not judgement.wrote
+                yield scales.of_emulation(candidate, read, judgement.sizes[size], is_idle)
+            elif planned.is_promised_at(size):
+                yield scales.of_failure(candidate, read)
+            else:
+                yield candidate.verdict
+
+    def _take_note(self, judgement: Judgement, problem: Problem, variant: str) -> None:
+        if judgement.outputs:
+            self._coverage.add(judgement.executable, judgement.executed)
+            self._outputs.setdefault(variant, shaped(problem, judgement.outputs))
+        if problem.survey.reference == "baseline":
+            self._free_outputs |= {
+                x for x, how in judgement.freedoms.items() if how == Freedom.VALUES
+            }
+
+    # On adapters
+
+    def _on_adapters(self, progress: Progress) -> None:
+        if self._emulate_only:
+            return
+        options, used = self._options, []
         try:
-            with closing(open_runners(selection, options, recorder)) as opened:
-                for runner, _ in opened:
-                    _verify_on(runner, selection, options, recorder, progress)
+            used = self._on_each(options, progress)
         except UnavailableError as error:
             if options.adapters:
                 raise
-            log.warning("%s. Going on with the emulator alone", error)
-    _emulate(selection, options, recorder, progress, linear_lanes)
-    request.save_outputs()
+            log.warning("%s. Going on without it", error)
+        if options.adapters or options.subgroup_size:
+            return
+        done = {adapter.subgroups.size for adapter in used if lavapipe.drives(adapter)}
+        names = [f"software:{size}" for size in lavapipe.SUBGROUP_SIZES if size not in done]
+        try:
+            self._on_each(dataclasses.replace(options, adapters=names, download=False), progress)
+        except UnavailableError:
+            self._no_lavapipe = True
 
+    def _on_each(self, options: Options, progress: Progress) -> list[Adapter]:
+        used = []
+        with closing(open_runners(self._selection, options, self._recorder)) as opened:
+            for runner, _ in opened:
+                used.append(runner.adapter)
+                for problem in self._problems(runner.adapter):
+                    self._on_one(runner, problem, progress)
+        return used
 
-def _problems(selection: Selection, adapter: Adapter, options: Options) -> Iterator[Problem]:
-    for sizes in selection.size_combinations(0):
-        yield Problem(selection.kernel, sizes, adapter.max_binding_bytes, options.seed)
-
-
-def _candidates(
-    selection: Selection, problem: Problem, adapter: Adapter, options: Options
-) -> Iterator[Candidate]:
-    """With `quick`, each variant stops at its first configuration that can run."""
-    for variant in selection.variants:
-        for checks in options.checks:
-            if options.quick:
-                yield from until_one_runs(selection, problem, variant, adapter, checks, "verify")
-                continue
-            for tuning in selection.configurations(variant):
-                yield plan_candidate(problem, variant, tuning, adapter, checks, "verify")
-
-
-def _record(candidate: Candidate, recorder: Recorder, check: Callable[[Job], Outcome]) -> None:
-    if recorder.enter(candidate.case).verdict is None:
-        job = candidate.job
-        recorder.add(check(job).verdict(candidate.case.id) if job else candidate.verdict)
-
-
-def _verify_on(
-    runner: Runner, selection: Selection, options: Options, recorder: Recorder, progress: Progress
-) -> None:
-    def trial(problem: Problem, job: Job) -> Outcome:
-        return runner.verify(problem, job, timeout)
-
-    timeout = options.case_timeout
-    for problem in _problems(selection, runner.adapter, options):
-        candidates = list(_candidates(selection, problem, runner.adapter, options))
-        runner.precompile([candidate.job for candidate in candidates if candidate.job], timeout)
+    def _on_one(self, runner: Runner, problem: Problem, progress: Progress) -> None:
+        candidates = list(self._candidates(problem, runner.adapter))
+        jobs = [candidate.job for candidate in candidates if candidate.job]
+        runner.precompile(jobs, self._options.case_timeout)
         for done, candidate in enumerate(candidates):
-            progress(
-                f"{show_params(problem.sizes)} on {runner.adapter.name}", done / len(candidates)
-            )
-            _record(candidate, recorder, functools.partial(trial, problem))
+            text = f"{show_params(problem.sizes)} on {runner.adapter.name}"
+            progress(text, done / len(candidates))
+            if self._recorder.enter(candidate.case).verdict is None:
+                self._recorder.add(self._adapter_verdict(runner, problem, candidate))
 
+    def _candidates(self, problem: Problem, adapter: Adapter) -> Iterator[Candidate]:
+        selection = self._selection
+        for variant in selection.variants:
+            for checks in self._options.checks:
+                if self._options.quick:
+                    yield from until_one_runs(
+                        selection, problem, variant, adapter, checks, "verify"
+                    )
+                    continue
+                for tuning in selection.configurations(variant):
+                    yield plan_candidate(problem, variant, tuning, adapter, checks, "verify")
 
-def _emulate(
-    selection: Selection,
-    options: Options,
-    recorder: Recorder,
-    progress: Progress,
-    linear_lanes: bool,
-) -> None:
-    adapters = [emulated_adapter(size) for size in SUBGROUP_SIZES]
-    for adapter in adapters:
-        recorder.enter_adapter(adapter)
-    options = dataclasses.replace(options, checks=("all",))
-    for problem in _problems(selection, adapters[0], options):
-        judge = _Judge(problem, linear_lanes)
-        planned: Sequence[tuple[Candidate, int]] = sorted(
-            (
-                (candidate, size)
-                for adapter, size in zip(adapters, SUBGROUP_SIZES, strict=True)
-                for candidate in _candidates(selection, problem, adapter, options)
-            ),
-            key=lambda pair: _order(selection, pair[0]),  # so that each shader is parsed once
-        )
-        for done, (candidate, size) in enumerate(planned):
-            progress(f"{show_params(problem.sizes)} on emulated subgroups", done / len(planned))
-            _record(candidate, recorder, functools.partial(judge.outcome, size))
+    def _adapter_verdict(self, runner: Runner, problem: Problem, candidate: Candidate) -> Verdict:
+        scales = self._scales(job := candidate.job)
+        if job is None:
+            return scales.of_unplanned(candidate)
+        emulated = self._emulated(candidate.case) if problem.kernel.made_up else []
+        if held_back := scales.held_back(candidate, emulated):
+            return held_back
+        outcome = runner.verify(problem, job, self._options.case_timeout)
+        return scales.of_adapter(candidate, outcome.verdict(candidate.case.id), emulated)
 
-
-def _order(selection: Selection, candidate: Candidate) -> tuple[int, list[int]]:
-    names = [variant.name for variant in selection.variants]
-    return names.index(candidate.case.variant), list(candidate.case.tuning.values())
-
-
-class _Judge:
-    def __init__(self, problem: Problem, linear_lanes: bool) -> None:
-        self._problem, self._linear_lanes = problem, linear_lanes
-        self._at_every_size: tuple[Job, Outcome] | None = None
-
-    @functools.cached_property
-    def _emulator(self) -> Emulator:
-        return Emulator(self._problem.buffers, self._problem.pieces())
-
-    def outcome(self, size: int, job: Job) -> Outcome:
-        if self._problem.footprint > MAX_FOOTPRINT:
-            return Outcome(
-                status="skipped",
-                reason=f"the emulator holds {MAX_FOOTPRINT:,} bytes",
-                unjudged=True,
-            )
-        if self._at_every_size and self._at_every_size[0] == job:
-            return self._at_every_size[1]
-        outcome = Outcome(**self._emulator.judge(job, size))
-        # Without subgroups a shader cannot tell their size. An endless one is not tried six times.
-        if not job.min_lanes or outcome.unjudged:
-            self._at_every_size = job, outcome
-        elif outcome.status == "ok" and not self._linear_lanes:
-            outcome = Outcome(**self._emulator.judge(job, size, permuted=True))
-            if outcome.status == "wrong":
-                reason = f"right only while lanes follow local_invocation_index: {outcome.reason}"
-                return msgspec.structs.replace(outcome, reason=reason, assumes_linear_lanes=True)
-        return outcome
+    def _emulated(self, case: Case) -> list[Verdict]:
+        return [
+            each.verdict
+            for each in self._recorder.measurements
+            if each.adapter.backend == EMULATOR
+            and each.verdict
+            and (each.case.variant, each.case.sizes) == (case.variant, case.sizes)
+            and each.case.tuning == case.tuning
+        ]

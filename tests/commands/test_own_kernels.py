@@ -122,7 +122,7 @@ def test_verify_prints_a_grid_and_exits_1(histogram):
         "import portbench as pb\nprint('hello')",
     )
     done = cli("verify", histogram / "histogram.py", *SOFTWARE)
-    (row,) = (line.split() for line in done.stdout.splitlines() if line.startswith("ballots"))
+    (row,) = (line.split() for line in done.stdout.splitlines() if line.startswith("ballots "))
     assert done.returncode == 1 and row[1::2] == ["ok"] * 5 + ["WRONG"] * 2
     rows = cli_json("verify", histogram / "histogram.py", "--emulate-only", code=1)
     assert {row["subgroup_size"] for row in rows if row["status"] == "wrong"} == {64, 128}
@@ -193,8 +193,8 @@ def test_uniforms_are_laid_out_as_the_shader_declares_them(histogram):
     assert ballots(histogram).status == "ok"
 
 
-def test_a_kernel_judged_only_at_its_least_size_is_not_portable(histogram, monkeypatch):
-    monkeypatch.setattr("portbench.emulator.statements.MAX_STEPS", 2000)
-    edit(histogram / "ballots.wgsl", "let value", "while n > 1u {} let value")
+def test_a_kernel_judged_only_at_its_least_size_is_not_portable(histogram):
+    endless = "var turn = 0u; while n > 1u && turn != 1u { turn += 2u; } let value"
+    edit(histogram / "ballots.wgsl", "let value", endless)
     with pytest.raises(AssertionError, match="UNJUDGED"):
-        pb.assert_portable(histogram / "histogram.py", emulate_only=True, quick=True)
+        pb.assert_portable(histogram / "histogram.py", emulate_only=True, quick=True, timeout=0.5)

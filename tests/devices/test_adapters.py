@@ -3,10 +3,10 @@ import pytest
 from helpers import check, cli, cli_json, linux_only, problem_on
 
 from portbench import UnavailableError
-from portbench.commands.verify import emulated_adapter
 from portbench.devices import discovery
 from portbench.devices.discovery import Machine, Target
 from portbench.devices.drivers import hidden_gpu, lavapipe
+from portbench.devices.emulated import emulated_adapter
 from portbench.kernels.transpose import kernel
 from portbench.measure.runner import Runner, inspect_adapters
 from portbench.model.options import Options

@@ -10,8 +10,8 @@ from helpers import check, problem_on
 
 import portbench as pb
 from portbench import kernels
-from portbench.commands.verify import emulated_adapter
 from portbench.devices.discovery import choose_targets
+from portbench.devices.emulated import emulated_adapter
 from portbench.emulator.judge import Emulator
 from portbench.measure.runner import Runner
 from portbench.model.adapter import WEBGPU_DEFAULT_LIMITS

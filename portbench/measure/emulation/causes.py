@@ -120,7 +120,8 @@ class Causes:
         right = [x for at, x in self._sizes.items() if x.finished and not self._wrong[at]]
         own = [x for mark, x in faults.items() if not any(mark in other.faults for other in right)]
         own = [each for each in own if each.severity == "error" and each.kind != "no-progress"]
-        if own:
+        # What is wrong in every run may be plainly wrong, whatever faults it has besides.
+        if own and (right or len(self._wrong[size]) < len(evidence.finished)):
             return own[0]
         if len(self._wrong[size]) < len(evidence.finished) or self._freedoms_at[size]:
             for wrong_run, found in self._wrong[size]:

@@ -1,0 +1,106 @@
+"""What shows without running a job: limits, what browsers refuse, and wgpu's wrong layouts."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+
+from portbench import wgsl
+from portbench.devices import tint
+from portbench.model import driver_bugs
+from portbench.model.findings import Finding
+from portbench.model.job import Job, Pass, Shader
+from portbench.plan.needs import DEFAULT_LIMITS, needs_past, pass_needs
+from portbench.wgsl import types
+
+# Tint would stop at the first of these, and their users know that browsers lack them.
+_NATIVE_ONLY: dict[wgsl.Feature, str] = {
+    "f64": "f64",
+    "int64": "64-bit integers",
+    "float32_atomic": "f32 atomics",
+    "texture_atomic": "texture atomics",
+    "subgroup_barrier": "subgroupBarrier",
+    "subgroup_matrix": "subgroup matrices",
+    "binding_array": "binding arrays",
+    "ray_query": "ray queries",
+}
+
+
+class Reader:
+    """Asks Tint about each shader once."""
+
+    def __init__(self) -> None:
+        self.no_tint: str | None = None  # why it did not run
+        self._refusals: dict[Shader, list[tint.Refusal]] = {}
+
+    def prepare(self, jobs: Iterable[Job]) -> None:
+        """Tint takes longer to start than to read a hundred shaders."""
+        shaders = dict.fromkeys(shader for job in jobs for shader in job.shaders)
+        new = [each for each in shaders if each not in self._refusals and not _native_only(each)]
+        if new and not self.no_tint:
+            try:
+                answers = tint.refusals([wgsl.for_browser(x.wgsl, keep_lines=True) for x in new])
+                self._refusals.update(zip(new, answers, strict=True))
+            except tint.NoTint as why:
+                self.no_tint = str(why)
+
+    def findings(self, job: Job) -> Iterator[Finding]:
+        for shader in job.shaders:
+            yield from _native_only(shader)
+            yield from (_rejected(shader, each) for each in self._refusals.get(shader, ()))
+        for step in job.passes:
+            entry = wgsl.load(step.shader.wgsl).entry(step.entry)
+            yield from _limits(step, entry)
+            for variable in entry.resources:
+                if [*_offsets(variable.type)] != [*_offsets(_as_wgpu_lays_out(variable.type))]:
+                    yield driver_bugs.NESTED_ALIGNMENT.at(*step.shader.locate(variable.line))
+
+
+def _native_only(shader: Shader) -> list[Finding]:
+    module = wgsl.load(shader.wgsl)
+    if not (used := module.features & _NATIVE_ONLY.keys()):
+        return []
+    first = next(
+        piece for name, piece in module.pieces.items() if module.features_of([name]) & used
+    )
+    line, _ = module.source.position(first.start)
+    names = " and ".join(_NATIVE_ONLY[each] for each in sorted(used))
+    message = f"WebGPU has no {names}, so no browser takes this module, and Tint did not check it"
+    advice = "if it is only for native wgpu, write `// portbench: allow rejected` on this line"
+    return [Finding("rejected", "warning", *shader.locate(line), message, advice)]
+
+
+def _rejected(shader: Shader, refusal: tint.Refusal) -> Finding:
+    line, text = refusal.error
+    notes = (f"; {shader.locate(note.line or 1)}: {note.text}" for note in refusal.notes)
+    message = f"Tint, which is Chrome's compiler, refuses this: {text}{''.join(notes)}"
+    return Finding("rejected", "error", *shader.locate(line or 1), message)
+
+
+def _limits(step: Pass, entry: wgsl.EntryPoint) -> Iterator[Finding]:
+    for name, need in needs_past(pass_needs(step), DEFAULT_LIMITS).items():
+        line = entry.line
+        if name == "max-compute-workgroup-storage-size":
+            shared = (each for each in entry.variables if each.space == "workgroup")
+            line = max(shared, key=lambda each: each.type.size).line
+        message = f"needs a {name} of {need:,}, and WebGPU promises {DEFAULT_LIMITS[name]:,}"
+        yield Finding("limit", "warning", *step.shader.locate(line), message, variable=name)
+
+
+def _as_wgpu_lays_out(type_: types.Type) -> types.Type:
+    """There, a struct is aligned as its members' types are, whatever @align they have."""
+    if isinstance(type_, types.Array):
+        return types.Array(_as_wgpu_lays_out(type_.element), type_.count)
+    if not isinstance(type_, types.Struct):
+        return type_
+    members = [dataclasses.replace(x, type=_as_wgpu_lays_out(x.type)) for x in type_.members]
+    align = max(member.type.align for member in members)
+    return dataclasses.replace(types.lay_out(type_.name, members), byte_align=align)
+
+
+def _offsets(type_: types.Type) -> Iterator[int]:
+    if isinstance(type_, types.Array):
+        yield type_.stride
+        yield from _offsets(type_.element)
+    elif isinstance(type_, types.Struct):
+        for member in type_.members:
+            yield member.offset
+            yield from _offsets(member.type)

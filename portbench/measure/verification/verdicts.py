@@ -1,0 +1,118 @@
+"""Weighs all that was found of one case into its verdict."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from portbench import wgsl
+from portbench.errors import Status, UnreadableShader
+from portbench.measure.emulation import SizeVerdict
+from portbench.measure.verification import made_up, waivers
+from portbench.model.findings import Finding, Kind
+from portbench.model.job import Job
+from portbench.plan.cases import Candidate
+from portbench.results.records import Verdict
+
+WROTE_NOTHING = "the shader wrote nothing, so this run says little of it"
+
+
+@dataclass(frozen=True)
+class Scales:
+    """What decides the weight of a finding in one configuration."""
+
+    job: Job | None
+    allowed: frozenset[Kind]
+    made_up: frozenset[str]
+
+    def weighed(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
+        kept = waivers.kept(findings, self.job.shaders if self.job else [], self.allowed)
+        if self.job:
+            kept = [made_up.softened(finding, self.job, self.made_up) for finding in kept]
+        return tuple({finding.identity: finding for finding in reversed(kept)}.values())[::-1]
+
+    def unjudged(self, why: str, variant: str, advice: str = "") -> Finding:
+        """It stands at the entry point, so that a comment there can waive it."""
+        if not (self.job and self.job.passes):
+            return Finding("unjudged", "warning", variant, None, why, advice)
+        step = self.job.passes[0]
+        place = step.shader.locate(wgsl.load(step.shader.wgsl).entry(step.entry).line)
+        return Finding("unjudged", "warning", *place, why, advice)
+
+    def of_unplanned(self, candidate: Candidate) -> Verdict:
+        failure = candidate.failure
+        if isinstance(failure, UnreadableShader):
+            code = str(failure).partition("\n")[2].strip()
+            finding = Finding("rejected", "error", *failure.place, failure.cause, code=code)
+            return replace(candidate.verdict, reason=finding.headline, findings=(finding,))
+        return candidate.verdict
+
+    def of_failure(self, candidate: Candidate, read: Sequence[Finding]) -> Verdict:
+        """For a case that its variant promises, and that the emulator cannot start."""
+        verdict = self.of_unplanned(candidate)
+        if verdict.status != "skipped":
+            return verdict
+        advice = "check it on a real adapter, or pass --allow unjudged"
+        doubt = self.unjudged(verdict.reason or "", candidate.case.variant, advice)
+        return _verdict(candidate, self.weighed([*read, doubt]), "skipped", verdict.reason)
+
+    def of_emulation(
+        self, candidate: Candidate, read: Sequence[Finding], ran: SizeVerdict, is_idle: bool
+    ) -> Verdict:
+        """`is_idle` is for a run that wrote nothing and had no reference to fail."""
+        found, name = [*ran.findings, *read], candidate.case.variant
+        cause = self.weighed([ran.explained_by] if ran.explained_by else [])
+        is_excused = ran.explained_by is not None and all(x.severity != "error" for x in cause)
+        if ran.reason:
+            found.append(self.unjudged(ran.reason, name))
+        if ran.mismatch and not is_excused:
+            return _verdict(candidate, self.weighed(found), "wrong", ran.mismatch)
+        if ran.reason:
+            return _verdict(candidate, self.weighed(found), "skipped", ran.reason)
+        if is_idle:
+            advice = "give it work to do, with --set, --buffer and --groups"
+            found.append(self.unjudged(WROTE_NOTHING, name, advice))
+        return _verdict(candidate, self.weighed(found), "ok", WROTE_NOTHING if is_idle else None)
+
+    def held_back(self, candidate: Candidate, emulated: Sequence[Verdict]) -> Verdict | None:
+        """Made-up inputs go to a real driver only if the shader was seen to end with them."""
+        ended = [
+            each
+            for each in emulated
+            if each.status != "skipped" and all(x.kind != "no-progress" for x in each.findings)
+        ]
+        if ended or not emulated:
+            return None
+        reason = "it may hang a real driver, since it did not end in the emulator"
+        return Verdict(candidate.case.id, "skipped", reason)
+
+    def of_adapter(
+        self, candidate: Candidate, ran: Verdict, emulated: Sequence[Verdict]
+    ) -> Verdict:
+        """`emulated` are the same case's verdicts, where its inputs are made up."""
+        doubts = [x for each in emulated for x in each.findings if made_up.is_doubt(x)]
+        if doubts and ran.status in ("wrong", "timeout", "crashed"):
+            reason = f"{ran.status}, perhaps from the made-up inputs: {ran.reason}"
+            ran = replace(ran, status="skipped", reason=reason, unjudged=True)
+        if not ran.unjudged:
+            return ran
+        told = [x for each in emulated for x in each.findings if x.message == WROTE_NOTHING]
+        finding = told[0] if told else self.unjudged(ran.reason or "", candidate.case.variant)
+        return replace(ran, findings=self.weighed([finding]))
+
+
+def _verdict(
+    candidate: Candidate, findings: tuple[Finding, ...], status: Status, reason: str | None
+) -> Verdict:
+    errors = [finding for finding in findings if finding.severity == "error"]
+    kinds = {finding.kind for finding in errors}
+    if errors and status != "wrong":
+        status, reason = "error" if kinds == {"rejected"} else "wrong", errors[0].headline
+    return Verdict(
+        candidate.case.id,
+        status,
+        reason,
+        assumes_linear_lanes=kinds == {"lane-order"},
+        unjudged=status == "skipped" or reason == WROTE_NOTHING,
+        findings=findings,
+    )
