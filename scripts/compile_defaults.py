@@ -16,10 +16,10 @@ from typing import Any
 
 import portbench
 from portbench import kernels
-from portbench.analysis.compiled import is_hazard, troubles
+from portbench.analysis.compiled import is_hazard
 from portbench.analysis.summary import grouped
 from portbench.devices.drivers.mesa import GPUS
-from portbench.model.values import show_params
+from portbench.model.values import frozen, show_params
 from portbench.results import result_file
 from portbench.results.compiled import Compiled
 
@@ -46,10 +46,10 @@ def compile_kernel(name: str) -> Path:
 
 
 def faults(rows: Sequence[Compiled]) -> Iterator[str]:
-    for same in grouped(filter(is_hazard, rows), lambda row: (row.variant, row.shader)):
-        first = same[0]
+    for same in grouped(filter(is_hazard, rows), lambda row: (row.variant, frozen(row.tuning))):
+        first, gpus = same[0], ", ".join(dict.fromkeys(row.gpu for row in same))
         what = f"{first.kernel}/{first.variant} {show_params(first.sizes | first.tuning)}"
-        yield f"{what}: {', '.join(f'{why} on {gpu}' for gpu, why in troubles(same).items())}"
+        yield f"{what} spills or fails on {gpus}"
     for same in grouped(rows, lambda row: (row.variant, row.gpu)):
         if not any(row.status == "ok" for row in same):
             first = same[0]
