@@ -4,6 +4,7 @@ import functools
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 
 from portbench import kernels
 from portbench.commands.run import open_runners
@@ -55,9 +56,13 @@ def _benchmarks(
     chosen: Sequence[Kernel], runner: Runner, options: Options, recorder: Recorder
 ) -> list[Benchmark]:
     """All cases are recorded up front, so that a partial study shows what it did not reach."""
-    planned = list(plan_experiments(chosen, runner.adapter, options))
+    adapter = runner.adapter
+    # SwiftShader is ten to fifty times slower than Mesa's software drivers.
+    is_slow = adapter.software and adapter.vendor.casefold() != "mesa"
+    sizing = replace(options, quick=options.quick or is_slow)
+    planned = list(plan_experiments(chosen, adapter, sizing))
     problems = [problem for problem, _ in planned]
-    planned[:0] = plan_ceiling(problems, runner.adapter, options, may_sweep=False)
+    planned[:0] = plan_ceiling(problems, adapter, sizing, may_sweep=False)
     for _, candidates in planned:
         for candidate in candidates:
             recorder.refuse_changed(candidate.case)

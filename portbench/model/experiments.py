@@ -43,7 +43,7 @@ class Study:
     """What a kernel's `experiments` are told of the study."""
 
     adapter: Adapter
-    quick: bool
+    quick: bool  # whether to try few configurations: for --quick, software and browsers
     array_bytes: int  # of one array in a default problem
     sizes: Callable[..., list[dict[str, Value]]]  # the defaults, given any that are fixed by name
 
