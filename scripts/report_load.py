@@ -1,4 +1,4 @@
-"""Times `portbench report` over many studies: renamed copies of one, which are then discarded."""
+"""Times `portbench report` over many result files: renamed copies of one."""
 
 import argparse
 import random
@@ -17,7 +17,7 @@ from portbench.results import result_file
 from portbench.results.records import AdapterRecord, Record
 from portbench.results.result_set import ResultSet
 
-MOST_SECONDS, MOST_BYTES = 60, 2e9
+MOST_SECONDS, MOST_BYTES, MOST_PAGE_BYTES = 30, 600e6, 15e6
 
 _VENDORS = ("Alpha", "Beta", "Gamma", "Delta")
 _BACKENDS = ("vulkan", "dx12", "metal")
@@ -43,8 +43,8 @@ def made_up(study: ResultSet, number: int) -> Iterator[Record]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", type=Path, help="a full study of one adapter")
-    parser.add_argument("--copies", type=int, default=30)
+    parser.add_argument("study", type=Path, help="a result file of one adapter")
+    parser.add_argument("--copies", type=int, default=640)
     parser.add_argument("--out", type=Path, help="keeps the report, to look at its layout")
     given = parser.parse_args()
     study = result_file.read([given.study])
@@ -53,15 +53,20 @@ def main() -> int:
             lines = msgspec.json.Encoder().encode_lines(made_up(study, number))
             Path(folder, f"{number}.jsonl").write_bytes(lines)
         out = given.out or Path(folder, "report")
-        started, peak = time.monotonic(), 0
+        started, peak, busy = time.monotonic(), 0, 0.0
         command = [sys.executable, "-m", "portbench", "report", folder, "--out", str(out)]
         report = psutil.Popen(command, stdout=subprocess.DEVNULL)
         while report.poll() is None:
             peak = max(peak, report.memory_info().rss)
+            busy = sum(report.cpu_times()[:2])
             time.sleep(0.05)
         seconds = time.monotonic() - started
-    print(f"{given.copies} studies: {seconds:.0f} s, {peak / 1e9:.2f} GB")
-    return int(bool(report.returncode) or seconds > MOST_SECONDS or peak > MOST_BYTES)
+        page = (out / "index.html").stat().st_size
+    print(
+        f"{given.copies} files: {seconds:.0f} s ({busy:.0f} s of CPU), {peak / 1e6:.0f} MB of "
+        f"memory, a page of {page / 1e6:.1f} MB"
+    )
+    return int(seconds > MOST_SECONDS or peak > MOST_BYTES or page > MOST_PAGE_BYTES)
 
 
 if __name__ == "__main__":

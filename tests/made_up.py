@@ -7,6 +7,10 @@ from portbench.model.values import Work
 from portbench.results import result_file
 from portbench.results.records import AdapterRecord, Case, Header, Round, Verdict
 
+HOSTILE = (
+    "=1+1 <script>x()</script> [a](http://b) ![c](d) *e* `f` | $\\g^$ _h_ www.i.jk {0} 日本 \x1b"
+)
+
 
 def adapter(name, vendor="Acme", backend="vulkan", lanes=32, software=False, **fields):
     return Adapter(
@@ -25,9 +29,11 @@ def case(variant, outcome, **fields):
     return variant, outcome, fields
 
 
-def write(path, on, *cases, started="2026-01-01"):
-    header = Header(run=path.stem, started=started, portbench="0", wgpu="0", python="3", os="Linux")
-    records = [header, AdapterRecord(on.key, on)]
+def write(path, on, *cases, started="2026-01-01", quick=False, compiled=()):
+    header = Header(
+        run=path.stem, started=started, portbench="0", wgpu="0", python="3", os="Linux", quick=quick
+    )
+    records = [header, AdapterRecord(on.key, on), *compiled]
     for number, (variant, outcome, fields) in enumerate(cases):
         usual = {"kernel": "k", "baseline": cases[0][0], "sizes": {"n": 1}, "scaled": ("n",)}
         usual |= {"tuning": {}, "work": Work(1000, "items"), "footprint": 8, "shader": "a"}

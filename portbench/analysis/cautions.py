@@ -48,8 +48,8 @@ def cautions(
         ),
     }
     for text, test in tests.items():
-        if labels := [platform.label for platform in platforms if test(platform)]:
-            yield text.format(listed(labels))
+        if names := [p.name for p in platforms if p.kind != "other" and test(p)]:
+            yield text.format(listed(names))
     yield from _left_out(platforms, workloads)
     yield from _shader_versions(platforms)
     uneven = [workload.kernel for workload in workloads if workload.sizes_differ]
@@ -60,7 +60,7 @@ def cautions(
         )
     for setting in grouped((w for w in workloads if w.checks != "all"), lambda w: w.checks):
         yield (
-            f"{listed(p.label for workload in setting for p in workload.fields)} ran "
+            f"{listed(p.name for workload in setting for p in workload.fields)} ran "
             f"{listed(workload.kernel for workload in setting)} with checks={setting[0].checks}, "
             "which is ranked apart from other settings."
         )
@@ -72,7 +72,7 @@ def _left_out(platforms: Sequence[Platform], workloads: Sequence[Workload]) -> I
         yield (
             f"Advice and portability leave out every configuration of "
             f"{listed(f'{case.kernel}/{case.variant}' for _, case in wrong)}, for wrong answers on "
-            f"{listed(platform.label for platform, _ in wrong)}."
+            f"{listed(platform.name for platform, _ in wrong)}."
         )
     ranked = {(p, workload.kernel) for workload in workloads for p in workload.fields}
     timeless = [
@@ -84,7 +84,7 @@ def _left_out(platforms: Sequence[Platform], workloads: Sequence[Workload]) -> I
     ]
     if timeless:
         yield (
-            f"Advice and portability do not cover {listed(p.label for p, _ in timeless)}, where "
+            f"Advice and portability do not cover {listed(p.name for p, _ in timeless)}, where "
             f"{listed(kernel for _, kernel in timeless)} failed and has no time at all."
         )
 
@@ -99,7 +99,7 @@ def _shader_versions(platforms: Sequence[Platform]) -> Iterator[str]:
                 if found:
                     hashes[name, scope].setdefault(found, []).append(platform)
     splits = {
-        name: " against ".join(listed(p.label for p in group) for group in versions.values())
+        name: " against ".join(listed(p.name for p in group) for group in versions.values())
         for (name, _), versions in reversed(hashes.items())
         if len(versions) > 1
     }

@@ -1,5 +1,6 @@
 """What to ship: the configuration with the best harmonic mean of efficiencies."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from statistics import harmonic_mean
 from typing import Any, Literal, NamedTuple
@@ -16,6 +17,7 @@ from portbench.model.adapter import SUBGROUP_SIZES
 from portbench.model.job import Checks
 from portbench.model.values import Value, frozen, show_params
 from portbench.results.compiled import Compiled
+from portbench.results.estimates import time_interval
 from portbench.results.records import Case, Measurement
 from portbench.results.row import Ratio
 from portbench.results.tuning_table import TABLE_VERSION, Rule, TuningTable
@@ -219,7 +221,9 @@ def _overall_ratio(cells: list[_Cell], rival: Configuration, ship: Configuration
         if not cell.efficiencies.get(rival):
             return None  # running in more places is no matter of noise
         ratio = time_ratio(cell.timed[rival], cell.timed[ship])
-        ratios.append((ratio.value, *(ratio.interval or (ratio.value, ratio.value))))
+        # With too few rounds of the winner, the ratio could be anything.
+        unknown = (ratio.value, ratio.value) if time_interval(cell.timed[ship]) else (0, math.inf)
+        ratios.append((ratio.value, *(ratio.interval or unknown)))
         weights.append(1 / cell.efficiencies[ship])
     value, low, high = np.average(ratios, axis=0, weights=weights).tolist()
     return Ratio(value, (low, high))

@@ -124,4 +124,4 @@ def render(recommendations: Sequence[Recommendation], show_all: bool) -> str:
             blocks.append("\n".join([scope(recommendation), *lines]))
     if len(chosen) < len(recommendations):
         blocks.append("--all advises on each size of the kernels that have many.")
-    return formats.printable("\n\n".join(blocks))
+    return formats.fitted("\n\n".join(blocks))

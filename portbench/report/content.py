@@ -1,127 +1,111 @@
-"""What a report is made of. All text is plain: the page and the Markdown each escape it."""
+"""What a report is made of. No text holds markup: the page and the Markdown each escape it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from portbench.analysis.platforms import Kind
-from portbench.report import formats
+from portbench.report.charts import Chart
 from portbench.results.row import Ratio
-
-Estimate = Ratio  # any value with its interval
 
 
 class Finding(Struct):
+    """An answer that the data gives. It also goes into summary.json."""
+
     kind: Kind | None  # None for one that concerns every reader, such as a wrong answer
     text: str
     ratios: dict[str, Ratio] = {}  # by adapter
 
 
 @dataclass
+class Headline:
+    """A sentence for the first screen, which links to the part that it is in."""
+
+    text: str
+
+
+@dataclass
 class Table:
+    """A row with an `adapter` shows only while the reader has that adapter chosen."""
+
     title: str
     rows: Sequence[Mapping[str, str]]
-    folded: bool = False  # starts out of sight, as a long one does anyway
+    folded: bool = False  # out of sight in the page, and left out of the Markdown
 
     @property
     def columns(self) -> list[str]:
-        names = dict.fromkeys(name for row in self.rows for name in row)
-        return [name for name in names if any(row.get(name) for row in self.rows)]
+        filled = {name for row in self.rows for name, text in row.items() if text}
+        return [name for name in dict.fromkeys(n for r in self.rows for n in r) if name in filled]
 
 
 @dataclass
-class Data:
-    """Rows for summary.json."""
-
-    key: str
-    rows: Sequence[Mapping[str, object]]
-
-
-class Series(NamedTuple):
-    name: str
-    variant: str  # gives the colour
-    points: dict[float, Estimate]
-    mark: float | None = None  # the x of a point to ring
-
-
-@dataclass
-class Lines:
-    title: str
-    x_label: str
-    y_label: str
-    series: Sequence[Series]
-    x_format: Callable[[int], str] = "{:,}".format
-    log_x: bool = True
-    log_y: bool = False
-
-    def table(self) -> Table:
-        xs = sorted({x for series in self.series for x in series.points})
-        rows = [
-            {self.x_label: self.x_format(int(x))}
-            | {f"{series.name} ": formats.estimate(series.points.get(x)) for series in self.series}
-            for x in xs
-        ]
-        return Table(f"{self.title}: {self.y_label}", rows)
-
-
-@dataclass
-class Dots:
-    """Ratios on a logarithmic axis. In place of a ratio, a word says why there is none."""
-
-    title: str
-    x_label: str
-    rows: Mapping[str, Mapping[str, Ratio | str]]
-    variant: str | None = None  # if the series are settings of one variant, and not variants
-    span: tuple[float, float] = (1, 1)  # what the axis covers at least
-
-    def table(self) -> Table:
-        rows = [
-            {"": name}
-            | {f"{s} ": v if isinstance(v, str) else formats.ratio(v) for s, v in row.items()}
-            for name, row in self.rows.items()
-        ]
-        return Table(f"{self.title}: {self.x_label}", rows)
-
-
-class Cell(NamedTuple):
-    shade: float | None  # from 0 to 1, or the number of a status
-    text: str
-    detail: str = ""  # for the table, if it has more to say
-
-
-@dataclass
-class Grid:
-    title: str
-    meaning: str
-    rows: Mapping[str, Mapping[str, Cell]]
-    scale: Literal["gain", "loss", "status"] = "gain"
-
-    def table(self) -> Table:
-        rows = [
-            {"": name} | {f"{column} ": cell.detail or cell.text for column, cell in row.items()}
-            for name, row in self.rows.items()
-        ]
-        return Table(f"{self.title}: {self.meaning}", rows)
-
-
-Chart = Lines | Dots | Grid
+class Commands:
+    lines: Sequence[str]
 
 
 @dataclass
 class Figure:
-    """Panels that answer one question. With none, the report says what was not run."""
+    """Panels that answer one question."""
 
-    name: str  # of its files
-    title: str
     caption: str
     charts: Sequence[Chart]
-    own_tables: Sequence[Table] = field(default_factory=list)  # in place of the charts' own
+    pinned: bool = False  # it shows the same whichever adapters are chosen
 
     @property
-    def tables(self) -> Sequence[Table]:
-        return self.own_tables or [chart.table() for chart in self.charts]
+    def table(self) -> Table:
+        titles = {chart.title for chart in self.charts if not chart.adapter}
+        rows = [
+            {"adapter": chart.adapter, "panel": chart.title if len(titles) > 1 else ""} | row
+            for chart in self.charts
+            for row in chart.table_rows()
+        ]
+        return Table("The figure's numbers", rows, folded=True)
 
 
-Item = Finding | Figure | Table | Data | str
+@dataclass
+class Part:
+    """A section, or a part of one."""
+
+    title: str
+    question: str
+    items: Sequence["Item"]
+    detail: bool = False  # for the page alone
+    anchor: str = field(default="", init=False)
+
+    def walk(self) -> Iterator[tuple["Part", "Item"]]:
+        """Every item at any depth, with the part that it is in."""
+        for item in self.items:
+            yield self, item
+            if isinstance(item, Part):
+                yield from item.walk()
+
+
+Item = Part | Finding | Headline | Figure | Table | Commands | str
+
+
+def part(title: str, question: str, items: Iterable[Item], detail: bool = False) -> Iterator[Part]:
+    """Nothing, if it would hold words and no data."""
+    kept = [item for item in items if not _is_empty(item)]
+    if any(isinstance(item, Part | Finding | Figure | Table) for item in kept):
+        yield Part(title, question, kept, detail)
+
+
+def _is_empty(item: Item) -> bool:
+    match item:
+        case Figure():
+            return not item.charts
+        case Table():
+            return not item.rows
+        case Commands():
+            return not item.lines
+    return item == ""
+
+
+@dataclass
+class Document:
+    title: str
+    alerts: Sequence[str]
+    headlines: Sequence[tuple[str, Part]]
+    picture: Figure | None
+    sections: Sequence[Part]

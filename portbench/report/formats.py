@@ -1,6 +1,9 @@
 """How numbers, parameters and tables are written."""
 
 import math
+import shutil
+import sys
+import textwrap
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -17,18 +20,52 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
 
 
+def _terminal_width() -> int:
+    """A file or a pipe has no width, unless COLUMNS gives one."""
+    return shutil.get_terminal_size((sys.maxsize, 0)).columns
+
+
+def fitted(text: str) -> str:
+    """Breaks long lines at spaces, since the terminal would break them anywhere."""
+    wrapper = textwrap.TextWrapper(
+        _terminal_width(), subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
+    return "\n".join(
+        wrapper.fill(line) if len(line) > wrapper.width else line
+        for line in printable(text).split("\n")
+    )
+
+
 def table(rows: Iterable[Mapping[str, object]], left: Sequence[str] = ()) -> str:
-    """Drops the columns that are empty throughout. Those not named in `left` align right."""
+    """Drops the columns that are empty throughout. Those not named in `left` align right.
+
+    Too wide for the terminal, it goes on below, with its first column repeated.
+    """
     cells = [{name: printable(str(value)) for name, value in row.items()} for row in rows]
     if not cells:
         return ""
+
+    def drawn(names: Sequence[str]) -> str:
+        return tabulate(
+            [[row[name] for name in names] for row in cells],
+            names,
+            disable_numparse=True,
+            colalign=["left" if name in left else "right" for name in names],
+        )
+
+    def fits(text: str) -> bool:
+        return max(map(len, text.split("\n"))) <= _terminal_width()
+
     names = [name for name in cells[0] if any(row[name] for row in cells)]
-    return tabulate(
-        [[row[name] for name in names] for row in cells],
-        names,
-        disable_numparse=True,
-        colalign=["left" if name in left else "right" for name in names],
-    )
+    if len(names) < 3 or fits(drawn(names)):
+        return drawn(names)
+    bands = [names[:2]]
+    for name in names[2:]:
+        if fits(drawn([*bands[-1], name])):
+            bands[-1].append(name)
+        else:
+            bands.append([names[0], name])
+    return "\n\n".join(map(drawn, bands))
 
 
 def tally(statuses: Iterable[str]) -> str:

@@ -1,12 +1,19 @@
-import json
 import re
 from pathlib import Path
 
 import pytest
 from helpers import ANY_ADAPTER, cli, cli_json, start_and_wait_for_a_round
+from made_up import adapter
 
+from portbench import kernels
 from portbench.measure.forecast import Forecast
-from portbench.model.options import MIN_STARTS
+from portbench.model.adapter import WEBGPU_DEFAULT_LIMITS
+from portbench.model.options import MIN_STARTS, Options
+from portbench.plan.experiments import plan_experiments
+from portbench.report.content import Figure
+from portbench.report.document import compose
+from portbench.report.evidence import Evidence
+from portbench.report.phrases import plain
 from portbench.results import result_file
 from portbench.results.estimates import MIN_ROUNDS
 
@@ -16,6 +23,9 @@ SOFTMAX = Path(__file__).parents[2] / "examples" / "softmax" / "softmax.py"
 
 def measurements(path):
     return list(result_file.read([path]).measurements.values())
+
+
+ROOMY = {"max-buffer-size": 2**30, "max-storage-buffer-binding-size": 2**30}
 
 
 @pytest.fixture(scope="module")
@@ -36,21 +46,17 @@ def test_a_quick_study_feeds_every_figure(tmp_path):
     ]
     assert all(m.starts >= MIN_STARTS and len(m.rounds) >= MIN_ROUNDS for m in timed)
 
-    assert cli("report", "study.jsonl", "--out", "site", cwd=tmp_path).returncode == 0
+    document, summary = compose(Evidence(result_file.read([tmp_path / "study.jsonl"])))
+    assert "does not rank it" in plain(document.headlines[-1][0])
     if timed[0].adapter.subgroups.size == 8:
-        drawn = {path.stem.rpartition("-")[0] for path in (tmp_path / "site/figures").iterdir()}
-        assert drawn >= {
-            *(
-                f"transpose-{name}"
-                for name in ("classic", "best", "workgroup", "threads", "blocks")
-            ),
-            *(f"exchange-{name}" for name in ("stages", "branches", "folding")),
-            *("support", "bandwidth-size", "bandwidth-stride", "tiling-2", "cache-cliff", "checks"),
-            *(f"kernel-{number}" for number in range(1, 9)),
-            "published-32",
-        }
-    summary = json.loads((tmp_path / "site/summary.json").read_text(encoding="utf-8"))
-    assert "foldable" not in json.dumps([summary["best"], summary["recommendations"]])
+        items = [pair for section in document.sections for pair in section.walk()]
+        assert {part.anchor for part, item in items if isinstance(item, Figure)} >= {
+            *("the-bit-transpose", "streaming", "hybrid-and-ballot", "branches-in-ballot"),
+            *("8x8-blocks", "workgroup-size", "threads", "folded-loops", "vendors"),
+            *("memory", "stride", "tiling", "outgrowing-the-cache", "runtime-checks"),
+            *kernels.names(),
+        } - {"transpose"}
+    assert "foldable" not in str([summary["best"], summary["recommendations"]])
 
 
 def test_resuming_keeps_every_round_and_still_pairs_them(killed, tmp_path):
@@ -92,7 +98,7 @@ def test_a_partial_study_is_reported_as_such(killed, tmp_path):
     summary = cli_json("report", tmp_path / "part.jsonl", "--out", tmp_path / "site")
     assert any("partial" in caution for caution in summary["cautions"])
     markdown = (tmp_path / "site/README.md").read_text(encoding="utf-8")
-    assert "| not run | not run |" in markdown
+    assert "Caution: The study is partial" in markdown
     assert (
         "Caution: The study is partial"
         in cli("report", tmp_path, "--out", tmp_path / "site").stdout
@@ -104,7 +110,7 @@ def test_a_users_kernel_joins_the_study_and_the_report(tmp_path):
     assert cli("study", "--quick", "--kernel", SOFTMAX, *ANY_ADAPTER, "--out", out).returncode == 0
     summary = cli_json("report", out, "--out", tmp_path / "site")
     assert {row["kernel"] for row in summary["best"]} == {"softmax"}
-    assert any(finding["text"].startswith("softmax") for finding in summary["findings"])
+    assert (tmp_path / "site/figures/softmax.svg").exists()
     assert "transpose" not in (tmp_path / "site/README.md").read_text(encoding="utf-8")
 
 
@@ -117,3 +123,18 @@ def test_the_forecast_learns_from_each_pass():
     forecast.finished(9.0)
     forecast.finished(2.0)
     assert forecast.seconds_left(1.0) == pytest.approx(0.6 * 9 - 1 + 2)
+
+
+def test_software_and_browsers_get_a_smaller_study():
+    def planned(**fields):
+        on = adapter("A", limits=WEBGPU_DEFAULT_LIMITS | ROOMY, **fields)
+        problems = plan_experiments([kernels.builtin("copy")], on, Options())
+        return [candidate.case for _, candidates in problems for candidate in candidates]
+
+    def configurations(cases):
+        return sum(case.purpose == "run" for case in cases)
+
+    full, browser = planned(), planned(implementation="firefox")
+    assert configurations(planned(implementation="dawn")) == configurations(full)
+    assert configurations(planned(software=True)) == configurations(browser) < configurations(full)
+    assert {case.purpose for case in full} - {case.purpose for case in browser} == {"sweep"}

@@ -1,60 +1,63 @@
-"""The price of wgpu's runtime checks."""
+"""The price of the safety checks that an implementation adds to a shader."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import get_args
 
 from portbench.analysis.platforms import Platform
 from portbench.analysis.statistics import speedup
 from portbench.analysis.summary import grouped
 from portbench.model.job import Checks
-from portbench.report import formats
-from portbench.report.content import Cell, Figure, Grid, Item
-from portbench.report.evidence import Evidence, by_kind, ratio_finding, titled
+from portbench.report import formats, panels
+from portbench.report.charts import Cell, Grid, Row
+from portbench.report.content import Figure, Item, Part, part
+from portbench.report.evidence import Evidence
+from portbench.report.phrases import say, times
+from portbench.report.ranking import findings
 from portbench.results.estimates import median_seconds
 from portbench.results.records import RANKED_PURPOSES
 from portbench.results.row import Ratio
 
 _COSTLY = 0.5  # added time at which a cell is darkest
 
+Prices = Mapping[tuple[str, str], Mapping[str, Ratio]]  # by kernel and variant, then by setting
 
-def build(evidence: Evidence) -> Iterator[Item]:
+
+def build(evidence: Evidence) -> Iterator[Part]:
     prices = {platform: found for platform in evidence.ranked if (found := _prices(platform))}
-    for kind, priced in by_kind(prices):
-        for kernel in dict.fromkeys(name for found in priced.values() for name, _ in found):
-            dearest: dict[Platform, Ratio | str] = {
-                platform: max(costs, key=lambda cost: cost.value)
-                for platform, found in priced.items()
-                if (
-                    costs := [c["all"] for (k, _), c in found.items() if k == kernel and "all" in c]
-                )
-            }
-            template = f"With wgpu's checks on, the worst-hit variant of {kernel} takes {{}}."
-            yield from ratio_finding(kind, template, dearest, "the time")
-    yield Figure(
-        "checks",
-        "The price of checks",
-        "With bounds, wgpu's index clamps stay on; with loops, its guard against endless loops; "
-        "with all, both. The driver's robust buffer access stays on under every setting.",
-        [
-            Grid(
-                titled(platform),
-                "time over the time with checks=none",
-                {"/".join(name): _price_cells(costs) for name, costs in found.items()},
-                "loss",
-            )
-            for platform, found in prices.items()
-        ],
-    )
-
-
-def _price_cells(costs: dict[str, Ratio]) -> dict[str, Cell]:
-    return {
-        setting: Cell((cost.value - 1) / _COSTLY, f"{cost.value:.2f}x", formats.ratio(cost, 3))
-        for setting, cost in costs.items()
+    quoted = {platform: prices[platform] for platform in evidence.quotable_platforms(prices)}
+    clauses = {
+        f"the checks make a variant of {kernel} take up to {{}} the time": {
+            platform: max(costs, key=lambda cost: cost.value)
+            for platform, found in quoted.items()
+            if (costs := [c["all"] for (k, _), c in found.items() if k == kernel and "all" in c])
+        }
+        for kernel in evidence.timed_kernels
     }
+    items: list[Item] = [
+        *findings(clauses),
+        Figure("Time over the time with no checks.", [_grid(*each) for each in prices.items()]),
+        say(
+            "wgpu clamps indices (`bounds`) and guards against endless loops (`loops`). Both add "
+            "instructions, which a kernel that waits for memory can hide. The driver's robust "
+            "buffer access stays on under every setting."
+        ),
+    ]
+    yield from part("Runtime checks", "What do the safety checks cost?", items)
 
 
-def _prices(platform: Platform) -> dict[tuple[str, str], dict[str, Ratio]]:
+def _grid(platform: Platform, prices: Prices) -> Grid:
+    def cell(cost: Ratio) -> Cell:
+        return Cell((1 - cost.value) / _COSTLY, times(cost.value), formats.ratio(cost, 3))
+
+    rows: list[Row[Mapping[str, Cell]]] = [
+        Row(variant, {setting: cell(cost) for setting, cost in costs.items()}, kernel)
+        for (kernel, variant), costs in prices.items()
+    ]
+    columns = [name for name in ("bounds", "loops", "all") if any(name in r.value for r in rows)]
+    return Grid(**panels.heading(platform), rows=rows, columns=columns, axis="checks")
+
+
+def _prices(platform: Platform) -> Prices:
     """For each variant, its fastest configuration among those run with and without checks."""
     timed = [m for m in platform.measurements if m.timed and m.case.purpose in RANKED_PURPOSES]
     prices = {}

@@ -1,134 +1,197 @@
-"""Whether hybrid and ballot lose, why, and what a careless repeat loop would have shown."""
+"""Why the bit transpose's variants differ: rows, workgroups, threads, stages and folding."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
-from portbench.analysis.cautions import listed
 from portbench.analysis.platforms import Platform
 from portbench.analysis.statistics import speedup
 from portbench.analysis.summary import grouped
-from portbench.analysis.workloads import Field, Workload
-from portbench.model.values import show_params
-from portbench.report.content import Dots, Estimate, Figure, Finding, Item, Lines, Series
-from portbench.report.evidence import Evidence, by_kind, count, over, ratio_finding, titled
-from portbench.report.sections.transpose import BASELINE, chained
+from portbench.analysis.sweeps import KNEE_SHARE, curves, knee
+from portbench.analysis.workloads import Field
+from portbench.model.kernel import ceil_div
+from portbench.report import formats, panels
+from portbench.report.charts import Dots, Estimate, Lines, Series
+from portbench.report.content import Figure, Finding, Item, Part, part
+from portbench.report.evidence import Evidence, Fields, count
+from portbench.report.phrases import code, named, say, span
+from portbench.report.ranking import figure_of, findings, firm
+from portbench.report.sections import transpose
+from portbench.report.sections.transpose import BASELINE, CLASSIC
 from portbench.results.estimates import median_seconds, time_interval
-from portbench.results.records import Measurement
+from portbench.results.records import Case, Measurement
 from portbench.results.row import Ratio
 
 _STAGES = 5
 _FOLDED = 2  # times the chained rate, which is far more than leaving out the salt can give
 
 
-def build(evidence: Evidence) -> Iterator[Item]:
-    workloads = chained(evidence)
-    yield (
-        "A 32x32 transpose has five stages. An early outline of the 2020 study had hybrid behind "
-        "threadgroup on discrete GPUs, and its data does not. Ballot needs 32 votes for each "
-        "matrix, where shuffle needs five exchanges."
+def build(evidence: Evidence) -> Iterator[Part]:
+    fields = evidence.fields(transpose.chained(evidence))
+    yield from part(
+        "The bit transpose",
+        "Which way of trading rows is fastest, and why?",
+        [
+            *transpose.answer(evidence),
+            *_rows(fields),
+            *transpose.streaming(evidence),
+            *_stages(evidence, fields),
+            *_branches(evidence, fields),
+            *transpose.small_blocks(evidence),
+            *_workgroups(fields),
+            *_threads(evidence),
+            *_folding(evidence),
+        ],
     )
-    for workload in workloads:
-        yield from _standings(workload)
-    yield from _stages(list(evidence.fields(workloads)))
-    yield from _branches(workloads)
-    yield from _folding(evidence)
 
 
-def _standings(workload: Workload) -> Iterator[Finding]:
-    def ratios(variant: str, baseline: str) -> dict[Platform, Ratio | str]:
-        return {p: over(f, variant, baseline, rows=1) for p, f in workload.largest.items()}
+def _rows_of(case: Case) -> int:
+    return count(case.tuning, "rows", 32)  # `register` has no such parameter
 
-    for variant in ("hybrid", "ballot"):
-        found = ratios(variant, BASELINE)
-        bounds = [r.interval for r in found.values() if isinstance(r, Ratio)]
-        if None in bounds:
-            verdict = "has too little evidence for a verdict"
-        elif all(interval and interval[0] > 1 for interval in bounds):
-            verdict = "beats workgroup memory"
-        elif all(interval and interval[1] < 1 for interval in bounds):
-            verdict = "loses"
-        else:
-            verdict = "has no clear place"
-        template = f"Classic {variant} {verdict}: it is {{}}."
-        yield from ratio_finding(workload.kind, template, found, BASELINE)
-    against_shuffle = ratios("hybrid", "shuffle")
-    yield from ratio_finding(workload.kind, "Classic hybrid is {}.", against_shuffle, "shuffle")
+
+def _best_at_each(timed: Sequence[Measurement], x: Callable[[Case], int]) -> dict[int, Measurement]:
+    """The measurements come fastest first."""
+    best = {x(measurement.case): measurement for measurement in reversed(timed)}
+    return {at: best[at] for at in sorted(best) if at}
+
+
+def _by_variant(field: Field) -> dict[str, list[Measurement]]:
+    found = {v: [m for m in field.fastest_first if m.case.variant == v] for v in field.variants}
+    return {variant: timed for variant, timed in found.items() if timed}
+
+
+def _rows(fields: Fields) -> Iterator[Item]:
+    charts = []
+    for platform, field in fields.items():
+        lines = {name: _best_at_each(timed, _rows_of) for name, timed in _by_variant(field).items()}
+        charts.append(panels.rate_lines(platform, "rows in each lane", lines))
+    if charts:
+        yield Figure(
+            "Chained transposes, which time the exchange and not the memory. Each point has its "
+            "best workgroup size.",
+            charts,
+        )
+        yield say(
+            "A 32x32 transpose swaps blocks in five stages. Each doubling of the rows in a lane "
+            "moves one stage into that lane's registers, where it needs no exchange. So the more "
+            "rows, the less the kind of exchange matters, and at 32 rows none is left."
+        )
 
 
 def _milliseconds(measurement: Measurement) -> Estimate:
     bounds = time_interval(measurement)
-    return Estimate(
-        1e3 * median_seconds(measurement), bounds and (1e3 * bounds[0], 1e3 * bounds[1])
-    )
+    scaled = bounds and (1e3 * bounds[0], 1e3 * bounds[1])
+    return Estimate(1e3 * median_seconds(measurement), scaled)
 
 
-def _stages(fields: Sequence[tuple[Platform, Field]]) -> Iterator[Item]:
+def _stages(evidence: Evidence, fields: Fields) -> Iterator[Part]:
     charts = []
-    costs: dict[Platform, Ratio | str] = {}
-    for platform, field in fields:
+    for platform, field in fields.items():
         split = [
             measurement
-            for measurement in field.fastest_first
-            if measurement.case.variant == "hybrid"
-            and count(measurement.case.tuning, "split")
-            and count(measurement.case.tuning, "rows") == 1
+            for measurement in _by_variant(field).get("hybrid", ())
+            if count(measurement.case.tuning, "split") and _rows_of(measurement.case) == 1
         ]
         alike = max(grouped(split, lambda m: m.case.tuning.get("workgroup")), key=len, default=[])
-        if len({measurement.case.tuning["split"] for measurement in alike}) < 2:
+        by_stages = _best_at_each(alike, lambda case: count(case.tuning, "split"))
+        if len(by_stages) < 2:
             continue
-        held = {"workgroup": count(alike[0].case.tuning, "workgroup"), "rows": 1}
-        by_stages = {measurement.case.tuning["split"]: measurement for measurement in alike}
-        points = {float(x): _milliseconds(by_stages[x]) for x in sorted(by_stages)}
-        series = [Series("hybrid", "hybrid", points)]
+        series = [Series("hybrid", {x: _milliseconds(m) for x, m in by_stages.items()})]
         for stages, variant in ((0, "shuffle"), (_STAGES, BASELINE)):
-            if end := field.best(variant, **held):
-                series.append(Series(variant, variant, {stages: _milliseconds(end)}))
-        costs[platform] = speedup(by_stages[min(by_stages)], by_stages[max(by_stages)])
-        title = titled(
-            platform, show_params({"matrices": count(field.case.sizes, "matrices")} | held)
-        )
-        charts.append(
-            Lines(title, "stages through workgroup memory", "time, ms", series, log_x=False)
-        )
-    for kind, found in by_kind(costs):
-        template = "With its most stages through workgroup memory, hybrid takes {}."
-        yield from ratio_finding(kind, template, found, "the time with its fewest")
-    yield Figure(
-        "exchange-stages",
-        "Time against stages through workgroup memory",
-        "The other stages are shuffles. A narrow subgroup cannot shuffle the long distances.",
-        charts,
+            workgroup = count(alike[0].case.tuning, "workgroup")
+            if end := field.best(variant, workgroup=workgroup, **CLASSIC):
+                series.append(Series(variant, {stages: _milliseconds(end)}))
+        axes: dict[str, Any] = {"x_label": "stages through workgroup memory", "y_label": "ms"}
+        charts.append(Lines(**panels.heading(platform) | axes, series=series, log_x=False))
+    yield from part(
+        "Hybrid and ballot",
+        "Do the two other exchanges pay off?",
+        [
+            *transpose.standings(evidence.quotable(fields)),
+            Figure("The time of the classic kernels. The other stages are shuffles.", charts),
+            say(
+                "`hybrid` is for subgroups that are too narrow to shuffle the long distances, and "
+                "pays a barrier for each stage that it sends through memory. `ballot` takes 32 "
+                "votes for each matrix, where `shuffle` takes five exchanges."
+            ),
+        ],
     )
 
 
-def _branches(workloads: Sequence[Workload]) -> Iterator[Item]:
+def _branches(evidence: Evidence, fields: Fields) -> Iterator[Part]:
+    gains: dict[Platform, Ratio] = {}
+    for platform, field in fields.items():
+        fewest = min((_rows_of(m.case) for m in _by_variant(field).get("ballot", ())), default=0)
+        selecting, branching = (field.best("ballot", rows=fewest, branch=b) for b in (0, 1))
+        if selecting and branching:
+            gains[platform] = speedup(selecting, branching)
+    quoted = {platform: gains[platform] for platform in evidence.quotable_platforms(gains)}
+    rows = {platform: {"without a branch": gain} for platform, gain in gains.items()}
+    yield from part(
+        "Branches in ballot",
+        "Is ballot slow because it branches?",
+        [
+            *findings({say("`ballot` without its branch is {} as fast as with it"): quoted}),
+            Figure(
+                "After each vote one lane keeps the result: in a branch, or by a select.",
+                list(panels.ratio_dots("Ballot with a select", "speed over the branch's", rows)),
+            ),
+        ],
+        detail=True,
+    )
+
+
+def _workgroups(fields: Fields) -> Iterator[Part]:
     charts = []
-    for workload in workloads:
-        rows: dict[str, dict[str, Ratio | str]] = {}
-        gains: dict[Platform, Ratio | str] = {}
-        for platform, field in workload.largest.items():
-            ballots = [m for m in field.fastest_first if m.case.variant == "ballot"]
-            fewest = min(
-                (count(measurement.case.tuning, "rows") for measurement in ballots), default=0
+    for platform, field in fields.items():
+        lines = {}
+        for variant, timed in _by_variant(field).items():
+            fewest = min(_rows_of(measurement.case) for measurement in timed)
+            alike = [measurement for measurement in timed if _rows_of(measurement.case) == fewest]
+            points = _best_at_each(alike, lambda case: count(case.tuning, "workgroup"))
+            if len(points) > 1:
+                lines[variant] = points
+        if lines:
+            charts.append(panels.rate_lines(platform, "threads in a workgroup", lines, log_y=True))
+    figure = Figure("Each variant has the fewest rows in a lane that it can run with.", charts)
+    yield from part("Workgroup size", "Does the workgroup's size matter?", [figure], detail=True)
+
+
+def _dispatched(case: Case) -> int:
+    workgroup = count(case.tuning, "workgroup", 1)
+    return ceil_div(32 * count(case.sizes, "matrices", 1), _rows_of(case) * workgroup) * workgroup
+
+
+def _threads(evidence: Evidence) -> Iterator[Part]:
+    charts, enough = [], {}
+    for platform in evidence.ranked:
+        cases = platform.by_kernel.get("transpose", ())
+        repeating = [m for m in cases if count(m.case.sizes, "repeats") > 1]
+        found = curves(repeating, _dispatched, lambda c: (c.sizes["repeats"], c.sizes.get("block")))
+        if found:
+            rings = {curve.configuration.variant: knee(curve.rates) for curve in found}
+            lines = panels.by_variant(found)
+            charts.append(
+                panels.rate_lines(
+                    platform, "threads", lines, ringed=rings, log_y=True, x_format=formats.compact
+                )
             )
-            plain, branching = (field.best("ballot", rows=fewest, branch=b) for b in (0, 1))
-            if plain and branching and (baseline := field.best(BASELINE, rows=fewest)):
-                gains[platform] = speedup(plain, branching)
-                rows[f"{platform.label} rows={fewest}"] = {
-                    "with select": speedup(plain, baseline),
-                    "with a branch": speedup(branching, baseline),
-                }
-        if rows:
-            axis = "speed-up over threadgroup at those rows"
-            charts.append(Dots(f"Ballot: {workload.kind}", axis, rows, "ballot"))
-        yield from ratio_finding(
-            workload.kind, "Without its branch, ballot is {}.", gains, "ballot with one"
+            if at := rings.get(BASELINE):
+                enough[platform] = at
+    items: list[Item] = []
+    if quoted := evidence.quotable_platforms(enough):
+        text = say(
+            "To reach {share:.0%} of its peak, `threadgroup` takes {threads} threads on {where}.",
+            share=KNEE_SHARE,
+            threads=span((enough[platform] for platform in quoted), "{:,.0f}".format),
+            where=named(quoted),
         )
-    yield Figure(
-        "exchange-branches",
-        "Ballot with and without branches",
-        "After each vote, one lane keeps the result: in a branch, or by a select.",
-        charts,
+        items.append(Finding(quoted[0].kind, text))
+    caption = (
+        f"A ring marks the fewest threads that reach {KNEE_SHARE:.0%} of the peak. A curve has "
+        "none if the sweep misses its rise or its plateau."
     )
+    items.append(Figure(caption, charts))
+    yield from part("Threads", "How many threads fill the device?", items, detail=True)
 
 
 def _controls(platform: Platform, variant: str) -> dict[str, Ratio]:
@@ -143,29 +206,30 @@ def _controls(platform: Platform, variant: str) -> dict[str, Ratio]:
     }
 
 
-def _folding(evidence: Evidence) -> Iterator[Item]:
-    charts = []
+def _folding(evidence: Evidence) -> Iterator[Part]:
+    charts: list[Dots] = []
+    items: list[Item] = []
     for variant in ("shuffle", "register"):
         found = {p: ratios for p in evidence.ranked if (ratios := _controls(p, variant))}
-        for kind, rows in by_kind(found):
-            labelled = {platform.label: row for platform, row in rows.items()}
-            axis = "apparent speed-up over the chained loop"
-            charts.append(Dots(f"Foldable {variant}: {kind}", axis, labelled, variant))
-            highest = {p: max(row.values(), key=lambda r: r.value) for p, row in rows.items()}
-            folded = [
-                p.label for p, ratio in highest.items() if min(ratio.interval or [0]) > _FOLDED
-            ]
-            is_open = any(ratio.value > _FOLDED for ratio in highest.values())
-            verdict = "is folded" if folded else "may be folded" if is_open else "shows no folding"
-            verdict += f" on {listed(folded)}" if 0 < len(folded) < len(rows) else ""
-            template = (
-                f"A {variant} loop that restarts from its input {verdict}: at most, it seems {{}}."
-            )
-            yield from ratio_finding(kind, template, highest, "as fast")
-    yield Figure(
-        "exchange-folding",
-        "A foldable repeat loop beside the chained one",
-        "This control starts each repeat from the input, as the 2020 study's shuffle kernel does, "
-        "so a compiler may do the work once. It is in no ranking.",
-        charts,
+        charts += panels.ratio_dots(variant, "apparent speed-up over the chained loop", found)
+        quoted = evidence.quotable_platforms(found)
+        highest = firm({p: max(found[p].values(), key=lambda r: r.value) for p in quoted})
+        folded = {p: r for p, r in highest.items() if min(r.interval or [0]) > _FOLDED}
+        if folded:
+            text = f"is folded on {named(folded)}, and seems {figure_of(folded)} as fast"
+        elif highest and all(ratio.value <= _FOLDED for ratio in highest.values()):
+            text = f"shows no folding on {named(highest)}"
+        else:
+            continue
+        items.append(Finding(quoted[0].kind, f"Such a {code(variant)} loop {text}."))
+    yield from part(
+        "Folded loops",
+        "What if each repeat starts again from the input?",
+        [
+            *items,
+            Figure("This control is in no ranking.", charts),
+            "A compiler may then do the work once. The 2020 study's shuffle kernel has such a "
+            "loop. Everywhere else in this report, each repeat depends on the one before.",
+        ],
+        detail=True,
     )

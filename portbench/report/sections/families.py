@@ -1,167 +1,169 @@
 """Every kernel, a user's too: each variant at its best."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from portbench.analysis.cautions import listed
-from portbench.analysis.platforms import Platform
 from portbench.analysis.statistics import rate
-from portbench.analysis.summary import result_of
-from portbench.analysis.workloads import Configuration, Field, Workload
-from portbench.model.values import rate_unit, show_params
-from portbench.report import formats
-from portbench.report.content import Cell, Chart, Data, Dots, Figure, Finding, Grid, Item, Table
-from portbench.report.evidence import (
-    Evidence,
-    count,
-    curve_lines,
-    over,
-    ratio_finding,
-    sample_case,
-    titled,
-)
+from portbench.analysis.summary import grouped
+from portbench.analysis.workloads import Workload
+from portbench.model.values import rate_unit
+from portbench.report import formats, panels, ranking
+from portbench.report.charts import Bars, Lines
+from portbench.report.content import Figure, Finding, Headline, Item, Part, Table, part
+from portbench.report.evidence import Evidence, count, declaration, sample_case, setting, title
+from portbench.report.phrases import code, named, percent, span
+from portbench.report.ranking import figure_of, firm, over
 from portbench.report.sections import memory
-from portbench.report.sections.support import variants_of
-from portbench.results.records import Case, Measurement
+from portbench.report.sections.transpose import chained
+from portbench.results.records import Case
 from portbench.results.row import Ratio
 
-_MOST_DRAWN_WORKLOADS = 4  # of one kernel and kind; with more, one stands for all
+_MOST_WORKLOADS = 4  # of one kernel and kind; with more, one stands for all
+_MOST_IN_MARKDOWN = 10  # kernels
 
 
-def build(evidence: Evidence) -> Iterator[Item]:
-    for number, kernel in enumerate(variants_of(evidence.platforms)):
-        workloads = [workload for workload in evidence.workloads if workload.kernel == kernel]
-        if not workloads:
-            continue
-        leading = evidence.leading(kernel)
-        few = len(workloads) <= _MOST_DRAWN_WORKLOADS * len(leading)
-        if kernel not in ("transpose", "stride"):  # which have findings and figures of their own
-            for workload in workloads if few else leading:
-                yield from _finding(workload)
-        yield Figure(
-            f"kernel-{number + 1}",
-            kernel,
-            "Each variant at its best, in the order of the steps from the baseline.",
-            [*map(_steps, workloads if few else leading), *_size_sweeps(evidence, leading)],
-            [Table(f"{w.title}: {w.kind}", list(_rows(w))) for w in workloads],
+def build(evidence: Evidence) -> Iterator[Part]:
+    apart = ("stride", "transpose" if chained(evidence) else "")  # these have sections of their own
+    names = [kernel for kernel in evidence.timed_kernels if kernel not in apart]
+    items: list[Item] = []
+    for number, kernel in enumerate(names):
+        found = list(_kernel(evidence, kernel, is_first=number == 0 and not chained(evidence)))
+        items += part(kernel, "", found, detail=number >= _MOST_IN_MARKDOWN)
+    if any(platform.memory for platform in evidence.ranked):
+        items.insert(
+            0,
+            "Each bar is a variant at its best: grey for the baseline, and strong blue for the "
+            "fastest. The copy rate is the speed at which the adapter copies memory. A kernel can "
+            "pass it by mostly reading, or by fitting the cache.",
         )
-        yield Data("best", [row for workload in workloads for row in _data(workload)])
+    yield from part("Kernels", "Which variant of each is fastest?", items)
 
 
-def _share(platform: Platform, measurement: Measurement) -> float | None:
-    is_bound = rate_unit(measurement.case.work) == "GB/s"
-    memory = platform.memory
-    if is_bound and memory and memory.ceiling_copy.case.cold == measurement.case.cold:
-        return rate(measurement) / memory.ceiling
+def picture(evidence: Evidence) -> Figure | None:
+    """The report's first, if it has no chained transposes."""
+    for kernel in evidence.timed_kernels:
+        caption = f"{kernel}: each variant at its best, and its speed over the baseline's."
+        return Figure(caption, list(_bars(evidence, _shown(evidence, kernel)))[:1], pinned=True)
     return None
 
 
-def _finding(workload: Workload) -> Iterator[Finding]:
-    baseline = sample_case(workload).baseline
-    winners = {platform: field.fastest_first[0] for platform, field in workload.largest.items()}
-    names = listed((measurement.case.variant for measurement in winners.values()), "or")
-    ratios = {p: over(workload.largest[p], m.case.variant, baseline) for p, m in winners.items()}
-    shares = sorted(share for p, m in winners.items() if (share := _share(p, m)))
-    reach = " to ".join(dict.fromkeys(f"{share:.0%}" for share in shares[:1] + shares[-1:]))
-    ceiling = f" That is {reach} of the copy ceiling." if shares else ""
-    if workload.sizes_differ:
-        ceiling += " The sizes differ."
-    if names == baseline or not any(isinstance(ratio, Ratio) for ratio in ratios.values()):
-        rates = listed(f"{formats.rate(result_of(m))} on {p.label}" for p, m in winners.items())
-        yield Finding(
-            workload.kind, f"{workload.title}: the fastest ({names}) reaches {rates}.{ceiling}"
-        )
+def _shown(evidence: Evidence, kernel: str) -> list[Workload]:
+    workloads = [workload for workload in evidence.workloads if workload.kernel == kernel]
+    few = all(len(same) <= _MOST_WORKLOADS for same in grouped(workloads, lambda w: w.kind))
+    return workloads if few else evidence.leading(kernel)
+
+
+def _kernel(evidence: Evidence, kernel: str, is_first: bool) -> Iterator[Item]:
+    workloads = _shown(evidence, kernel)
+    leading = [workload for workload in workloads if workload.kind == workloads[0].kind]
+    findings = [finding for workload in leading for finding in _finding(evidence, workload)]
+    if is_first and findings:
+        yield Headline(findings[0].text)
+    yield from findings
+    declared = declaration(sample_case(workloads[0]))
+    caption = f"{declared.doc if declared else kernel}."
+    yield Figure(caption, list(_bars(evidence, workloads)))
+    yield Figure("The rate along the size that was swept.", list(_sweeps(evidence, workloads[0])))
+    if declared:
+        ran = evidence.variants[kernel]
+        docs = {variant.name: variant.doc for variant in declared.variants if variant.name in ran}
+        winners = [
+            field.fastest_first[0].case.variant
+            for workload in leading
+            for field in evidence.quotable(workload.largest).values()
+        ]
+        baseline = declared.variants[0].name
+        ahead = [f"{code(n)} ({docs[n]})" for n in winners if n != baseline and docs.get(n)]
+        if ahead and docs.get(baseline):
+            yield f"The baseline is {code(baseline)} ({docs[baseline]}). Ahead: {listed(ahead)}."
+        rows = [{"variant": code(name), "method": doc} for name, doc in docs.items()]
+        yield Table("What each variant does", rows, folded=True)
+
+
+def _finding(evidence: Evidence, workload: Workload) -> Iterator[Finding]:
+    fields = evidence.quotable(workload.largest)
+    if not fields:
+        return
+    leaders = {platform: ranking.leaders(field) for platform, field in fields.items()}
+    if noisy := [platform for platform, found in leaders.items() if found.too_noisy]:
+        names = listed(map(code, leaders[noisy[0]].variants))
+        verdict = f"{names} are too noisy to rank on {named(noisy)}"
+    elif len(workload.variants) == 1:
+        verdict = f"only {code(workload.variants[0])} was timed, on {named(fields)}"
+    elif common := ranking.common_leaders(leaders.values()):
+        lead = "is fastest" if len(common) == 1 else "tie for fastest"
+        verdict = f"{listed(map(code, common))} {lead} on {named(fields)}"
     else:
-        template = f"{workload.title}: the fastest ({names}) is {{}}.{ceiling}"
-        yield from ratio_finding(workload.kind, template, ratios, baseline)
-
-
-def _steps(workload: Workload) -> Chart:
-    title, fields = f"{workload.title}: {workload.kind}", workload.largest
+        alike = grouped(leaders, lambda platform: leaders[platform].variants[0])
+        verdict = "the fastest is " + listed(
+            f"{code(leaders[same[0]].variants[0])} on {named(same)}" for same in alike
+        )
     baseline = sample_case(workload).baseline
-    if all(_share(platform, field.fastest_first[0]) for platform, field in fields.items()):
-        shares = {
-            platform.label: {name: _share_cell(platform, field, name) for name in workload.variants}
-            for platform, field in fields.items()
-        }
-        return Grid(title, "rate, % of the copy ceiling", shares)
-    if all(field.best(baseline) for field in fields.values()) and len(workload.variants) > 1:
-        ratios = {
-            p.label: {v: over(field, v, baseline) for v in workload.variants if v != baseline}
-            for p, field in fields.items()
-        }
-        return Dots(title, f"speed-up over {baseline}", ratios)
-    shares = {
-        platform.label: {name: _share_cell(None, field, name) for name in workload.variants}
-        for platform, field in fields.items()
-    }
-    return Grid(title, "rate, % of the fastest on that adapter", shares)
+    bests = {platform: field.fastest_first[0] for platform, field in fields.items()}
+    gains = firm({p: over(fields[p], best.case.variant, baseline) for p, best in bests.items()})
+    reach = []
+    if len(gains) == len(fields) and any(best.case.variant != baseline for best in bests.values()):
+        reach.append(f"{figure_of(gains)} the speed of {code(baseline)}")
+    if shares := [share for p, best in bests.items() if (share := panels.copy_share(p, best))]:
+        reach.append(f"{span(shares, percent)} of the copy rate")
+    at = f", at {' and '.join(reach)}" if reach and not noisy else ""
+    ratios = {platform.label: gain for platform, gain in gains.items()}
+    yield Finding(workload.kind, f"{title(workload)}: {verdict}{at}.", ratios)
 
 
-def _share_cell(platform: Platform | None, field: Field, variant: str) -> Cell:
-    if (best := field.best(variant)) is None:
-        return Cell(None, field.absence(variant))
-    share = (platform and _share(platform, best)) or rate(best) / rate(field.fastest_first[0])
-    return Cell(share, f"{share:.0%}")
+def _bars(evidence: Evidence, workloads: Sequence[Workload]) -> Iterator[Bars]:
+    largest = [(setting(workload), workload.largest) for workload in workloads]
+    for platform in evidence.ranked:
+        groups: list[panels.BarGroup] = [
+            (name, fields[platform], fields[platform].variants, {})
+            for name, fields in largest
+            if platform in fields
+        ]
+        for same in grouped(groups, lambda group: group[1].case.work.unit):
+            yield panels.rate_bars(platform, same)
 
 
-def _bests(workload: Workload) -> Iterator[tuple[Platform, Field, str, Measurement | None]]:
-    for platform, fields in workload.fields.items():
-        for field in fields:
-            for variant in workload.variants:
-                yield platform, field, variant, field.best(variant)
-
-
-def _rows(workload: Workload) -> Iterator[dict[str, str]]:
-    for platform, field, variant, best in _bests(workload):
-        scaled = {n: value for n, value in field.case.sizes.items() if n not in workload.sizes}
-        row = {"adapter": platform.label, "size": show_params(scaled)}
-        if best is None:
-            yield row | {"variant": variant, "rate": field.absence(variant)}
-            continue
-        result, gain = result_of(best), over(field, variant, field.case.baseline)
-        yield row | {
-            "variant": str(Configuration.of(best.case)),
-            "rate": formats.rate(result),
-            "95% interval of the time": formats.interval(result),
-            "of copy": formats.share(_share(platform, best)),
-            "speed-up": formats.ratio(gain) if isinstance(gain, Ratio) else "",
-        }
-
-
-def _data(workload: Workload) -> Iterator[dict[str, object]]:
-    for platform, field, variant, best in _bests(workload):
-        gain = over(field, variant, field.case.baseline)
-        yield {
-            "adapter": platform.label,
-            "kind": workload.kind,
-            "kernel": workload.kernel,
-            "sizes": field.case.sizes,
-            "checks": workload.checks,
-            "cold": workload.cold,
-            "variant": variant,
-            "status": "ok" if best else field.absence(variant),
-            "tuning": best and best.case.tuning,
-            "rate": best and rate(best),
-            "unit": rate_unit(field.case.work),
-            "ceiling_share": best and _share(platform, best),
-            "speedup": gain if isinstance(gain, Ratio) else None,
-        }
-
-
-def _size_sweeps(evidence: Evidence, leading: Sequence[Workload]) -> Iterator[Chart]:
-    """Rate against the first size that was swept."""
-    case = sample_case(leading[0])
-    if case.kernel in ("transpose", *memory.KERNELS):
+def _sweeps(evidence: Evidence, workload: Workload) -> Iterator[Lines]:
+    """Along the first size that was swept."""
+    case = sample_case(workload)
+    if case.kernel in memory.KERNELS:
         return
     for name in (name for name in case.sizes if count(case.sizes, name)):
-        if found := memory.sweeps(evidence, case.kernel, *_along(name)):
-            for platform, curves in found.items():
-                yield curve_lines(titled(platform), name, curves, x_format=formats.compact)
+        if found := _along(evidence, case.kernel, name):
+            yield from found
             return
 
 
-def _along(name: str) -> tuple[Callable[[Case], int], Callable[[Case], str]]:
-    return (
-        lambda case: count(case.sizes, name, 1),
-        lambda case: str((case.sizes | {name: 0}, case.work.unit)),
-    )
+def _along(evidence: Evidence, kernel: str, size: str) -> list[Lines]:
+    def held(case: Case) -> tuple[object, ...]:
+        return frozenset((case.sizes | {size: 0}).items()), case.work.unit
+
+    found = memory.sweeps(evidence, kernel, lambda case: count(case.sizes, size, 1), held)
+    return [
+        panels.rate_lines(platform, size, panels.by_variant(curves), x_format=formats.compact)
+        for platform, curves in found.items()
+    ]
+
+
+def bests(evidence: Evidence) -> Iterator[dict[str, object]]:
+    """For summary.json."""
+    for workload in sorted(evidence.workloads, key=lambda w: (w.kernel != "transpose", w.kernel)):
+        variants = workload.variants
+        for platform, fields in workload.fields.items():
+            for field, variant in ((field, name) for field in fields for name in variants):
+                best, gain = field.best(variant), over(field, variant, field.case.baseline)
+                yield {
+                    "adapter": platform.label,
+                    "kind": workload.kind,
+                    "kernel": workload.kernel,
+                    "sizes": field.case.sizes,
+                    "checks": workload.checks,
+                    "cold": workload.cold,
+                    "variant": variant,
+                    "status": "ok" if best else field.absence(variant),
+                    "tuning": best and best.case.tuning,
+                    "rate": best and rate(best),
+                    "unit": rate_unit(field.case.work),
+                    "ceiling_share": best and panels.copy_share(platform, best),
+                    "speedup": gain if isinstance(gain, Ratio) else None,
+                }

@@ -1,67 +1,30 @@
 """How size, stride, tiling and the cache move a kernel that is bound by memory."""
 
 from collections.abc import Callable, Hashable, Iterator
+from typing import Any
 
+from portbench.analysis.cautions import listed
 from portbench.analysis.platforms import Platform
-from portbench.analysis.statistics import rate_interval, speedup
-from portbench.analysis.summary import grouped
+from portbench.analysis.statistics import speedup
 from portbench.analysis.sweeps import Curve, curves
 from portbench.analysis.workloads import Field
-from portbench.model.values import show_params
-from portbench.report import formats
-from portbench.report.content import Figure, Finding, Item, Lines, Series
-from portbench.report.evidence import (
-    Evidence,
-    by_kind,
-    count,
-    curve_lines,
-    each_or_range,
-    ratio_finding,
-    sample_case,
-    titled,
-)
+from portbench.report import formats, panels
+from portbench.report.charts import Lines, Series
+from portbench.report.content import Figure, Finding, Item, Part, part
+from portbench.report.evidence import Evidence, count, sample_case
+from portbench.report.phrases import named, say
+from portbench.report.ranking import findings
 from portbench.results.records import Case
-from portbench.results.row import Ratio
 
 KERNELS = ("copy", "stride", "laplacian")  # whose sweeps are drawn here
 
 
-def build(evidence: Evidence) -> Iterator[Item]:
-    ceilings = {
-        p: Ratio(p.memory.ceiling, rate_interval(p.memory.ceiling_copy))
-        for p in evidence.ranked
-        if p.memory
-    }
-    for kind, found in by_kind(ceilings):
-        text = each_or_range(found, lambda rate: f"{formats.estimate(rate)} GB/s")
-        yield Finding(kind, f"The copy ceiling is {text}.")
-
-    sizes = sweeps(evidence, "copy", lambda case: 4 * count(case.sizes, "n", 1), lambda _: None)
-    yield Figure(
-        "bandwidth-size",
-        "Bandwidth against size",
-        "A small copy is all launch. One that fits the cache can pass the ceiling.",
-        [
-            curve_lines(
-                titled(p, _cache(p)), "size of the array", found, x_format=formats.byte_size
-            )
-            for p, found in sizes.items()
-        ],
+def build(evidence: Evidence) -> Iterator[Part]:
+    yield from part(
+        "Memory",
+        "How fast can each adapter move data?",
+        [*_copies(evidence), *_strides(evidence), *_cliff(evidence), *_tiling(evidence)],
     )
-    strides = sweeps(
-        evidence, "stride", lambda c: count(c.sizes, "stride", 1), lambda c: c.sizes.get("n")
-    )
-    yield Figure(
-        "bandwidth-stride",
-        "Bandwidth against stride",
-        "Rates count the useful bytes only, and the memory system moves whole lines.",
-        [
-            curve_lines(titled(platform), "stride, in f32 elements", found, log_y=True)
-            for platform, found in strides.items()
-        ],
-    )
-    yield from _tiling(evidence)
-    yield from _cliff(evidence)
 
 
 def sweeps(
@@ -71,26 +34,69 @@ def sweeps(
     return {platform: each for platform, each in found.items() if each}
 
 
+def _copies(evidence: Evidence) -> Iterator[Item]:
+    rates = {p: memory.ceiling for p in evidence.ranked if (memory := p.memory)}
+    if quoted := evidence.quotable_platforms(rates):
+        figures = listed(f"{formats.significant(rates[p])} GB/s on {named([p])}" for p in quoted)
+        yield Finding(quoted[0].kind, f"The copy rate is {figures}, counting reads and writes.")
+    found = sweeps(evidence, "copy", lambda case: 4 * count(case.sizes, "n", 1), lambda _: None)
+    if found:
+        charts = [
+            panels.rate_lines(
+                p,
+                "size of the array",
+                panels.by_variant(each),
+                _cache(p),
+                x_format=formats.byte_size,
+            )
+            for p, each in found.items()
+        ]
+        yield Figure("Copies of growing size.", charts)
+        yield (
+            "A small copy takes no longer than its launch. One that fits the cache can pass the "
+            "copy rate, which is therefore taken at the largest size."
+        )
+
+
 def _cache(platform: Platform) -> str:
     held = platform.memory.cache_bytes if platform.memory and platform.kind == "hardware" else None
     return f"two arrays of {formats.byte_size(held // 2)} ran from the cache" if held else ""
 
 
-def _tiling(evidence: Evidence) -> Iterator[Figure]:
-    laplacians = [workload for workload in evidence.workloads if workload.kernel == "laplacian"]
-    by_order = grouped(laplacians, lambda workload: count(sample_case(workload).sizes, "order"))
-    for order in sorted(count(sample_case(same[0]).sizes, "order") for same in by_order) or [0]:
-        workloads = evidence.leading("laplacian", _of_order(order))
-        yield Figure(
-            f"tiling-{order}",
-            "Tiling direction by factor" + (f", order {order}" if order else ""),
-            "The Laplacian, with each thread computing several points along one axis.",
-            [chart for pair in evidence.fields(workloads) for chart in _by_factor(*pair)],
+def _strides(evidence: Evidence) -> Iterator[Part]:
+    found = sweeps(
+        evidence, "stride", lambda c: count(c.sizes, "stride", 1), lambda c: c.sizes.get("n")
+    )
+    charts = [
+        panels.rate_lines(platform, "stride, in f32 elements", panels.by_variant(each), log_y=True)
+        for platform, each in found.items()
+    ]
+    yield from part(
+        "Stride",
+        "What does it cost to skip elements?",
+        [
+            Figure("Rates count the useful bytes only.", charts),
+            "The memory system moves whole lines, however little of each is wanted.",
+        ],
+        detail=True,
+    )
+
+
+def _tiling(evidence: Evidence) -> Iterator[Part]:
+    def order_of(case: Case) -> int:
+        return count(case.sizes, "order")
+
+    def of_order(order: int) -> Figure:
+        workloads = evidence.leading("laplacian", lambda case: order_of(case) == order)
+        return Figure(
+            f"The Laplacian of order {order}, with each thread computing several points along "
+            "one axis.",
+            [chart for pair in evidence.fields(workloads).items() for chart in _by_factor(*pair)],
         )
 
-
-def _of_order(order: int) -> Callable[[Case], bool]:
-    return lambda case: count(case.sizes, "order") == order
+    orders = {order_of(sample_case(w)) for w in evidence.workloads if w.kernel == "laplacian"}
+    question = "Along which axis should a thread take several points?"
+    yield from part("Tiling", question, map(of_order, sorted(orders)), detail=True)
 
 
 def _by_factor(platform: Platform, field: Field) -> Iterator[Lines]:
@@ -106,11 +112,13 @@ def _by_factor(platform: Platform, field: Field) -> Iterator[Lines]:
             and (factor := count(measurement.case.tuning, f"t{axis}"))
         }
         if best:
-            points = {float(x): speedup(best[x], untiled) for x in sorted(best)}
-            series.append(Series(variant, variant, points))
+            series.append(Series(variant, {x: speedup(best[x], untiled) for x in sorted(best)}))
     if series:
-        title = titled(platform, show_params(field.case.sizes))
-        yield Lines(title, "points a thread", "speed over untiled, x", series)
+        axes: dict[str, Any] = {
+            "x_label": "points for each thread",
+            "y_label": "times the speed of untiled",
+        }
+        yield Lines(**panels.heading(platform) | axes, series=series)
 
 
 def _plane_bytes(case: Case) -> int:
@@ -118,27 +126,30 @@ def _plane_bytes(case: Case) -> int:
     return count(case.sizes, "nx", 1) * count(case.sizes, "ny", 1) * element
 
 
-def _cliff(evidence: Evidence) -> Iterator[Item]:
+def _cliff(evidence: Evidence) -> Iterator[Part]:
     found = sweeps(
         evidence, "laplacian", _plane_bytes, lambda c: (c.sizes.get("dtype"), c.sizes.get("order"))
     )
-    for kind, swept in by_kind(found):
-        falls: dict[Platform, Ratio | str] = {
-            platform: speedup(curve.points[max(rates)], curve.points[max(rates, key=rates.get)])
-            for platform, each in swept.items()
-            for curve in each
-            if curve.configuration.variant == "untiled" and (rates := curve.rates)
-        }
-        yield from ratio_finding(
-            kind, "At its largest planes, the untiled Laplacian keeps {}.", falls, "its best rate"
+    falls = {
+        platform: speedup(curve.points[max(rates)], curve.points[max(rates, key=rates.__getitem__)])
+        for platform in evidence.quotable_platforms(found)
+        for curve in found[platform]
+        if curve.configuration.variant == "untiled" and (rates := curve.rates)
+    }
+    charts = [
+        panels.rate_lines(
+            p, "size of an xy-plane", panels.by_variant(each), x_format=formats.byte_size
         )
-    yield Figure(
-        "cache-cliff",
-        "The cache cliff",
-        "A 7-point stencil reads three planes at a time. Once they outgrow the cache, each is "
-        "fetched again, unless the grid is walked in subdomains.",
+        for p, each in found.items()
+    ]
+    yield from part(
+        "Outgrowing the cache",
+        "What happens to a stencil as its planes grow?",
         [
-            curve_lines(titled(platform), "size of an xy-plane", each, x_format=formats.byte_size)
-            for platform, each in found.items()
+            *findings({say("`untiled` keeps {} its best rate at the largest planes"): falls}),
+            Figure("The 7-point Laplacian.", charts),
+            "It reads three planes at a time. Once they outgrow the cache, each is fetched again, "
+            "unless the grid is walked in subdomains.",
         ],
+        detail=True,
     )

@@ -1,38 +1,174 @@
-"""What to ship."""
+"""What to ship: one configuration of each kernel, or two where that gains much."""
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
-from portbench.analysis.recommend import Advisor
+from portbench import kernels
+from portbench.analysis.cautions import listed
+from portbench.analysis.recommend import Advisor, Choice, Recommendation
 from portbench.analysis.summary import grouped
-from portbench.report import advice
-from portbench.report.content import Data, Finding, Item, Table
+from portbench.model.values import Value
+from portbench.report import advice, phrases
+from portbench.report.charts import Dots, Row
+from portbench.report.content import (
+    Commands,
+    Figure,
+    Finding,
+    Headline,
+    Item,
+    Part,
+    Table,
+    part,
+)
 from portbench.report.evidence import Evidence
+from portbench.report.phrases import code, percent, say
+from portbench.results.row import Ratio
+
+_WORTH_TWO = 0.05  # of the worst loss, that a second shader has to take away
+_NOT_SHIPPED = ("stride",)  # it measures the memory, and computes nothing of use
 
 
-def build(evidence: Evidence) -> Iterator[Item]:
-    recommendations = Advisor(evidence.workloads).recommendations()
-    recommendations.sort(key=lambda r: (r.basis, r.kernel != "transpose", r.kernel))
-    yield Data("recommendations", [msgspec.structs.asdict(each) for each in recommendations])
-    if not recommendations:
+def recommendations(evidence: Evidence) -> list[Recommendation]:
+    found = Advisor(evidence.workloads, evidence.result_set.compiled).recommendations()
+    return sorted(found, key=lambda r: (r.basis, r.kernel != "transpose", r.kernel))
+
+
+def as_data(found: Sequence[Recommendation]) -> list[dict[str, object]]:
+    return [msgspec.structs.asdict(each) for each in found]
+
+
+def build(evidence: Evidence, found: Sequence[Recommendation]) -> Iterator[Part]:
+    full = [each for each in found if not each.quick and each.kernel not in _NOT_SHIPPED]
+    overall = [each for each in full if each.basis == evidence.kind and not each.sizes]
+    if not overall:
         return
-    yield (
-        "The configuration with the best harmonic mean of efficiencies, for all of a kernel's "
-        "sizes and then for each. A loss is against the best on that adapter. A shader that was "
-        "wrong anywhere is left out. For an application, portbench recommend saves a table."
-    )
-    for alike in grouped(recommendations, lambda recommendation: recommendation.basis):
-        first = alike[0]
-        needs = f" It needs {advice.needs(first.ship)}." if advice.needs(first.ship) else ""
-        pair = f" The best two: {advice.pair(first)}." if first.pair else ""
-        noise = f" It is {advice.noise(first)}." if first.too_noisy_against else ""
-        yield Finding(
-            first.basis,
-            f"To ship one configuration of {advice.scope(first)} for all of these, take "
-            f"{advice.configuration(first.ship)}. "
-            f"Its worst loss: {advice.loss(first.ship)}.{needs}{noise}{pair}",
-        )
+    steady = [each for each in overall if not each.too_noisy_against]
+    software = " Software times are no guide to GPUs." if evidence.kind == "software" else ""
+    items: list[Item] = [
+        Headline(_advice(overall[0], brief=True)),
+        Finding(evidence.kind, _advice(overall[0], brief=False) + software),
+        Figure(
+            "A loss is the speed given up against the best configuration for that adapter and "
+            "problem. The worst is over all of them.",
+            [_losses(steady)] if steady else [],
+            pinned=True,
+        ),
+        say(
+            "Each choice has the best harmonic mean of its speeds, and a pair is chosen as a "
+            "pair: the best single shader is often a compromise that is in neither half. A shader "
+            "that was wrong anywhere is left out. `portbench recommend --out` saves rules for "
+            "each device."
+        ),
+        Table("What to ship", [row for each in overall for row in _rows(each)]),
+        "These print each shader as an application would paste it:" if steady else "",
+        Commands([_command(each, choice) for each in steady for choice in _shipped(each)]),
+    ]
+    for alike in grouped(full, lambda recommendation: recommendation.basis):
         rows = [{"kernel": advice.scope(each)} | advice.facts(each) for each in advice.shown(alike)]
-        caveat = ", which is no guide to GPUs" if first.basis == "software" else ""
-        yield Table(f"Across the {first.basis}{caveat}", rows, evidence.is_secondary(first.basis))
+        items.append(Table(f"All the advice from {alike[0].basis}, by problem", rows, folded=True))
+    yield from part("What to ship", "Which shaders stay close to the best everywhere?", items)
+
+
+def _shipped(recommendation: Recommendation) -> Sequence[Choice]:
+    one, pair = recommendation.ship, recommendation.pair
+    if pair and (
+        len(pair[0].gaps) < len(one.gaps) or one.worst_loss - pair[0].worst_loss > _WORTH_TWO
+    ):
+        return pair
+    return [one]
+
+
+def _own_sizes(recommendation: Recommendation, choice: Choice) -> list[dict[str, Value]]:
+    """Those at which it is the one to use on every adapter."""
+    others = [other for other in _shipped(recommendation) if other is not choice]
+    return [sizes for sizes in choice.used_at if all(sizes not in o.used_at for o in others)]
+
+
+def _used_for(recommendation: Recommendation, choice: Choice) -> str:
+    """Nothing for a single shader, or for one of a pair that is chosen by adapter."""
+    own = _own_sizes(recommendation, choice) if len(_shipped(recommendation)) > 1 else []
+    names = [phrases.problem(recommendation.kernel, sizes) for sizes in own if sizes]
+    broadest = [name for name in names if not any(name.startswith(f"{n} ") for n in names)]
+    return listed(broadest) if broadest else ""
+
+
+def _loss(choice: Choice) -> str:
+    if choice.gaps:
+        return f"no time in {phrases.counted(len(choice.gaps), 'place')}"
+    return percent(choice.worst_loss)
+
+
+def _noise(recommendation: Recommendation) -> str:
+    one = code(advice.configuration(recommendation.ship))
+    return f"too noisy to choose between {one} and {code(recommendation.too_noisy_against)}"
+
+
+def _advice(recommendation: Recommendation, brief: bool) -> str:
+    kernel, shipped = recommendation.kernel, _shipped(recommendation)
+    if recommendation.too_noisy_against:
+        return f"For {kernel}, the times are {_noise(recommendation)}."
+    is_one_variant = len(shipped) > len({choice.variant for choice in shipped})
+    noun = " transposes" if kernel == "transpose" else ""
+
+    def name(choice: Choice) -> str:
+        shown = choice.variant if brief and not is_one_variant else advice.configuration(choice)
+        use = _used_for(recommendation, choice)
+        return f"{code(shown)} for {use}{noun}" if use else code(shown)
+
+    says_kernel = noun and any(_used_for(recommendation, choice) for choice in shipped)
+    text = f"{'Ship' if says_kernel else f'For {kernel}, ship'} {' and '.join(map(name, shipped))}"
+    if shipped[0].gaps:
+        return f"{text}, though that has {_loss(shipped[0])}."
+    if shipped[0].worst_loss:
+        text += f": at worst that loses {_loss(shipped[0])} of the best speed"
+    else:
+        text += ": that loses nothing on these adapters"
+    if len(shipped) > 1 and not recommendation.ship.gaps:
+        text += f", where one shader would lose {_loss(recommendation.ship)}"
+    return f"{text}."
+
+
+def _losses(steady: Sequence[Recommendation]) -> Dots:
+    def losses(each: Recommendation) -> Mapping[str, Ratio | str]:
+        choices = {"one shader": each.ship, "the best two": (each.pair or [each.ship])[0]}
+        return {
+            name: _loss(choice) if choice.gaps else Ratio(choice.worst_loss, None)
+            for name, choice in choices.items()
+        }
+
+    rows = [Row(advice.scope(each), losses(each)) for each in steady]
+    return Dots(
+        title="The price of shipping few shaders",
+        rows=rows,
+        axis="worst loss of speed",
+        percentages=True,
+    )
+
+
+def _rows(recommendation: Recommendation) -> Iterator[dict[str, str]]:
+    kernel = {"kernel": advice.scope(recommendation)}
+    if recommendation.too_noisy_against:
+        yield kernel | {"ship": _noise(recommendation)}
+        return
+    shipped = _shipped(recommendation)
+    for choice in shipped:
+        use = _used_for(recommendation, choice) or ("where it wins" if len(shipped) > 1 else "all")
+        yield kernel | {
+            "ship": code(advice.configuration(choice)),
+            "for": use,
+            "worst loss": _loss(choice),
+            "needs": advice.needs(choice) or "nothing",
+            "compiled": advice.compiled(choice) if choice.compiled_troubles else "",
+        }
+
+
+def _command(recommendation: Recommendation, choice: Choice) -> str:
+    name = recommendation.kernel
+    words = ["portbench", "source", name if name in kernels.names() else f"{name}.py"]
+    words += ["--variant", choice.variant]
+    sizes = [*_own_sizes(recommendation, choice), *choice.used_at, {}][0]
+    for setting, value in (sizes | choice.tuning).items():
+        words += ["--set", f"{setting}={value}"]
+    return shlex.join([*words, "--ship"])

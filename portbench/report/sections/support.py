@@ -1,131 +1,156 @@
-"""The adapters, and what ran on each."""
+"""The evidence: the adapters, what ran on each, what failed, and what to be careful of."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from portbench.analysis.cautions import listed
 from portbench.analysis.platforms import Platform, is_right
 from portbench.analysis.summary import grouped
 from portbench.analysis.workloads import absence
+from portbench.model.adapter import EMULATOR
 from portbench.model.values import show_params
-from portbench.report.content import Cell, Data, Figure, Finding, Grid, Item, Table
-from portbench.report.evidence import Evidence
+from portbench.report.content import Finding, Headline, Item, Part, Table, part
+from portbench.report.evidence import Evidence, is_quick
+from portbench.report.phrases import code, counted, named
 from portbench.results.records import FAILURES, Measurement, toolchain
 
-_NOT_RUN, _UNSUPPORTED, _RIGHT, _FAILED = range(4)
 _LONGEST_REASON = 300
+_MOST_OPEN_ROWS = 20
+_VERBS = {
+    "wrong": "gave a wrong answer",
+    "error": "failed to compile or run",
+    "timeout": "timed out",
+}
 
 
-def build(evidence: Evidence) -> Iterator[Item]:
+def alerts(evidence: Evidence) -> Iterator[Finding]:
+    """What comes before any speed. That a CPU ran out of time does not."""
+    failed = [(p, m) for p, m in _failed(evidence) if not _is_slow_software(p, m)]
+    yield from (Finding(None, text) for text in _failures(failed))
+    broken = [p for p in evidence.platforms if p.adapter.subgroups.status == "broken"]
+    for same in grouped(broken, lambda platform: platform.adapter.subgroups.reason):
+        reason = same[0].adapter.subgroups.reason
+        yield Finding(None, f"Subgroups are broken on {named(same)}: {reason}.")
+
+
+def build(evidence: Evidence, cautions: Sequence[str]) -> Iterator[Part]:
     platforms = evidence.platforms
-    yield Table(
-        "Drivers and subgroups", [_description(platform, evidence) for platform in platforms]
-    )
-    yield Data(
-        "adapters", [{"label": p.label, "kind": p.kind, "adapter": p.adapter} for p in platforms]
-    )
-    for platform in platforms:
-        if platform.adapter.subgroups.status == "broken":
-            reason = platform.adapter.subgroups.reason
-            yield Finding(None, f"Subgroups are broken on {platform.label}: {reason}.")
-    yield from _failures(platforms)
-
-    families = variants_of(platforms)
-    cells = {
-        (platform, kernel): {
-            variant: _cell(
-                [m for m in platform.by_kernel.get(kernel, ()) if m.case.variant == variant]
-            )
-            for variant in variants
-        }
-        for platform in platforms
-        for kernel, variants in families.items()
-    }
-    overview = {
-        platform.label: {
-            kernel: _overall(list(cells[platform, kernel].values())) for kernel in families
-        }
-        for platform in platforms
-    }
-    yield Figure(
-        "support",
-        "What ran",
-        "A variant is right if it was verified at least once and no case failed. It is "
-        "unsupported if every configuration was skipped, for the reason below. Not run means "
-        "that these files do not say, or that it was too large or too slow to try.",
-        [Grid("All adapters", "variants that ran and were right", overview, "status")],
-        [
-            Grid(kernel, "cases", {p.label: cells[p, kernel] for p in platforms}).table()
-            for kernel in families
-        ],
-    )
-    yield Table("Why cases failed or were skipped", list(_reasons(platforms)), folded=True)
+    real = [platform for platform in platforms if platform.adapter.backend != EMULATOR]
+    adapters = [_description(platform, evidence) for platform in real]
+    brief = [{key: row[key] for key in ("name", "kind", "subgroups", "driver")} for row in adapters]
+    slow = [(p, m) for p, m in _failed(evidence) if _is_slow_software(p, m)]
+    ran = [{"on": p.name} | _summary(evidence, p) for p in platforms]
+    items: list[Item] = [
+        Headline(_scope(evidence, len(cautions))),
+        "Every output was checked in every round of timing, and a case that failed has no time. "
+        "Brackets and whiskers are 95% intervals. They cover one card, and not the spread between "
+        "cards. Hardware and software share no ranking."
+        if evidence.ranked
+        else "",
+        Table("Adapters", brief if len(brief) <= _MOST_OPEN_ROWS else []),
+        *(f"Caution: {text}" for text in cautions),
+        *_failures(slow),
+        Table("Adapters in full", adapters, folded=True),
+        Table("Variants that ran and were right", ran, folded=bool(evidence.ranked)),
+        *(
+            Table(f"Cases of {kernel}", list(_cases(platforms, kernel, variants)), folded=True)
+            for kernel, variants in evidence.variants.items()
+        ),
+        Table("Why cases failed or were skipped", list(_reasons(platforms)), folded=True),
+    ]
+    yield from part("Evidence", "What ran where, and how far can it be trusted?", items)
 
 
-def variants_of(platforms: Sequence[Platform]) -> dict[str, list[str]]:
-    """Each kernel's variants, the bit transpose first. Controls are no kernels."""
-    found: dict[str, dict[str, None]] = defaultdict(dict)
-    for platform in platforms:
-        for case in (measurement.case for measurement in platform.measurements):
-            if case.purpose != "control":
-                found[case.kernel][case.variant] = None
-    return {name: list(found[name]) for name in sorted(found, key=lambda n: (n != "transpose", n))}
+def as_data(evidence: Evidence) -> list[dict[str, object]]:
+    return [{"label": p.label, "kind": p.kind, "adapter": p.adapter} for p in evidence.platforms]
+
+
+def _scope(evidence: Evidence, cautions: int) -> str:
+    timed = sum(m.timed for platform in evidence.ranked for m in platform.measurements)
+    if not timed:
+        return "These files hold no times to rank, only what ran and whether it was right."
+    gpus = {p.adapter.gpu for p in evidence.ranked if p.kind == "hardware"}
+    software = sum(platform.kind == "software" for platform in evidence.ranked)
+    places = [
+        counted(len(gpus), "GPU") if gpus else "",
+        counted(software, "software adapter") if software else "",
+    ]
+    text = f"The evidence is {timed:,} checked and timed cases on {listed(filter(None, places))}"
+    if compiled := {record.gpu for record in evidence.result_set.compiled}:
+        text += f", and code compiled for {counted(len(compiled), 'GPU')}"
+    if all(map(is_quick, evidence.ranked)):
+        text += f"; {code('--quick')} checks a machine and does not rank it"
+    elif not gpus:
+        text += ", whose speed is no guide to a GPU's"
+    return f"{text} ({counted(cautions, 'caution')})." if cautions else f"{text}."
+
+
+def _failed(evidence: Evidence) -> list[tuple[Platform, Measurement]]:
+    failed = [(p, m) for p in evidence.platforms for m in p.measurements if m.status in FAILURES]
+    return sorted(failed, key=lambda pair: FAILURES.index(pair[1].status))
+
+
+def _is_slow_software(platform: Platform, measurement: Measurement) -> bool:
+    return measurement.status == "timeout" and platform.kind == "software"
+
+
+def _failures(failed: Sequence[tuple[Platform, Measurement]]) -> Iterator[str]:
+    for alike in grouped(failed, lambda pair: pair[1].status):
+        status = alike[0][1].status
+        shaders = listed(code(f"{m.case.kernel}/{m.case.variant}") for _, m in alike)
+        yield (
+            f"{shaders} {_VERBS.get(status, status)} on {named(p for p, _ in alike)}, "
+            f"in {counted(len(alike), 'case')}."
+        )
 
 
 def _description(platform: Platform, evidence: Evidence) -> dict[str, str]:
     adapter, subgroups = platform.adapter, platform.adapter.subgroups
     headers = [evidence.result_set.headers[run] for run in sorted(platform.runs)]
-    kinds = {"hardware": f"hardware, {adapter.type}", "software": "software"}
-    other = "emulated" if adapter.software else "not WebGPU"
-    other = f"translated software ({adapter.translation})" if adapter.translation else other
+    other = f"translated software ({adapter.translation})" if adapter.translation else "not WebGPU"
+    lack = f"{subgroups.status}: {adapter.error or subgroups.reason}".partition(". ")[0]
+    versions = (f"{h.os}, {platform.implementation or f'wgpu {h.wgpu}'}" for h in headers)
     return {
-        "adapter": platform.label,
-        "kind": kinds.get(platform.kind, other),
-        "vendor": adapter.vendor,
-        "subgroups, as measured": platform.lanes
-        if subgroups.status == "ok"
-        else f"{subgroups.status}: {adapter.error or subgroups.reason}".partition(". ")[0],
+        "name": platform.name,
+        "kind": other if platform.kind == "other" else platform.kind,
+        "device": f"{adapter.name}, {platform.api}",
+        "subgroups": platform.lanes if subgroups.status == "ok" else lack,
         "driver": toolchain(adapter),
         "switches": show_params(adapter.driver_switches),
         "timer": adapter.timer or "",
-        "system": listed(f"{header.os}, wgpu {header.wgpu}" for header in headers),
+        "system": listed(versions),
         "measured": max(header.started for header in headers)[:10],
     }
 
 
-def _cell(measurements: Sequence[Measurement]) -> Cell:
+def _by_variant(platform: Platform, kernel: str, variants: Sequence[str]) -> dict[str, str]:
+    cases = platform.by_kernel.get(kernel, ())
+    return {name: _outcome([m for m in cases if m.case.variant == name]) for name in variants}
+
+
+def _outcome(measurements: Sequence[Measurement]) -> str:
     right = sum(map(is_right, measurements))
     if failed := [measurement for measurement in measurements if measurement.status in FAILURES]:
-        return Cell(
-            _FAILED, absence(failed), f"{len(failed)} {absence(failed).upper()}, {right} right"
-        )
-    if right:
-        return Cell(_RIGHT, f"{right} right")
-    word = absence(measurements)
-    return Cell(_UNSUPPORTED if word == "unsupported" else _NOT_RUN, word)
+        return f"{len(failed)} {absence(failed).upper()}, {right} right"
+    return f"{right} right" if right else absence(measurements)
 
 
-def _overall(cells: Sequence[Cell]) -> Cell:
-    worst = max(cells, key=lambda cell: cell.shade or 0)
-    right = sum(cell.shade == _RIGHT for cell in cells)
-    return Cell(_RIGHT, f"{right}/{len(cells)}") if worst.shade == _RIGHT else worst
+def _cases(
+    platforms: Sequence[Platform], kernel: str, variants: Sequence[str]
+) -> Iterator[dict[str, str]]:
+    for platform in (platform for platform in platforms if kernel in platform.by_kernel):
+        outcomes = _by_variant(platform, kernel, variants)
+        yield {"on": platform.name} | {f"{name} ": text for name, text in outcomes.items()}
 
 
-def _failures(platforms: Sequence[Platform]) -> Iterator[Finding]:
-    failed = [(p, m) for p in platforms for m in p.measurements if m.status in FAILURES]
-    verbs = {
-        "wrong": "gave a wrong answer",
-        "error": "failed to compile or run",
-        "timeout": "timed out",
-    }
-    for alike in grouped(failed, lambda pair: pair[1].status):
-        status = alike[0][1].status
-        yield Finding(
-            None,
-            f"{len(alike)} of the cases {verbs.get(status, status)}, and so got no time: "
-            f"{listed(f'{m.case.kernel}/{m.case.variant}' for _, m in alike)} "
-            f"on {listed(platform.label for platform, _ in alike)}.",
-        )
+def _summary(evidence: Evidence, platform: Platform) -> dict[str, str]:
+    def of(kernel: str) -> str:
+        cases = platform.by_kernel.get(kernel, ())
+        if failed := [measurement for measurement in cases if measurement.status in FAILURES]:
+            return absence(failed).upper()
+        right = {measurement.case.variant for measurement in cases if is_right(measurement)}
+        return f"{len(right)} of {len(evidence.variants[kernel])}" if right else absence(cases)
+
+    return {f"{kernel} ": of(kernel) for kernel in evidence.variants}
 
 
 def _reasons(platforms: Sequence[Platform]) -> Iterator[dict[str, str]]:
@@ -139,15 +164,13 @@ def _reasons(platforms: Sequence[Platform]) -> Iterator[dict[str, str]]:
         closed, lambda pair: (pair[1].case.kernel, pair[1].status, reason(pair[1]))
     ):
         first = alike[0][1]
+        example = show_params(first.case.sizes | first.case.tuning)
         yield {
             "kernel": first.case.kernel,
-            "variants": ", ".join(
-                dict.fromkeys(measurement.case.variant for _, measurement in alike)
-            ),
+            "variants": ", ".join(dict.fromkeys(m.case.variant for _, m in alike)),
             "status": first.status,
             "reason": reason(first),
             "cases": str(len(alike)),
-            "such as": show_params(first.case.sizes | first.case.tuning)
-            * (first.status in FAILURES),
-            "on": ", ".join(dict.fromkeys(platform.label for platform, _ in alike)),
+            "such as": example if first.status in FAILURES else "",
+            "on": listed(platform.name for platform, _ in alike),
         }

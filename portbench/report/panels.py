@@ -1,0 +1,128 @@
+"""Charts of rates, which most sections draw."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from portbench.analysis.platforms import Platform
+from portbench.analysis.statistics import rate, rate_interval
+from portbench.analysis.summary import grouped
+from portbench.analysis.sweeps import Curve
+from portbench.analysis.workloads import Field
+from portbench.model.values import rate_unit, show_params
+from portbench.report import colours, formats, phrases
+from portbench.report.charts import Bar, Bars, Dots, Estimate, Lines, Row, Series
+from portbench.report.evidence import is_quick
+from portbench.report.ranking import is_firm, leaders, over
+from portbench.results.records import Measurement
+from portbench.results.row import Ratio
+
+_MAGNITUDES = {10**12: "trillion ", 10**9: "billion ", 10**6: "million ", 10**3: "thousand "}
+
+# A heading, the variants under it, and the tuning that they are held to.
+BarGroup = tuple[str, Field, Sequence[str], Mapping[str, int]]
+
+
+class _Scale:
+    def __init__(self, measurements: Sequence[Measurement]) -> None:
+        unit, top = rate_unit(measurements[0].case.work), max(map(rate, measurements))
+        self._factor = next((s for s in _MAGNITUDES if top >= s and unit != "GB/s"), 1)
+        self.unit = _MAGNITUDES.get(self._factor, "") + unit
+
+    def of(self, measurement: Measurement) -> Estimate:
+        bounds = rate_interval(measurement)
+        scaled = bounds and (bounds[0] / self._factor, bounds[1] / self._factor)
+        return Estimate(rate(measurement) / self._factor, scaled)
+
+
+def heading(platform: Platform, *details: str) -> dict[str, Any]:
+    """The title of a panel that is of one adapter."""
+    software = "software: a CPU's speed" if platform.kind == "software" else ""
+    quick = "--quick: not a ranking" if is_quick(platform) else ""
+    subtitle = "; ".join(filter(None, [software, quick, *details]))
+    return {"title": platform.name, "subtitle": subtitle, "adapter": platform.name}
+
+
+def copy_share(platform: Platform, measurement: Measurement) -> float | None:
+    """Its rate over that of the adapter's best copy, if it is bound by memory."""
+    memory, case = platform.memory, measurement.case
+    if memory and rate_unit(case.work) == "GB/s" and memory.ceiling_copy.case.cold == case.cold:
+        return rate(measurement) / memory.ceiling
+    return None
+
+
+def rate_bars(platform: Platform, groups: Sequence[BarGroup], *details: str) -> Bars:
+    """A bar for each variant at its best. The groups have one unit."""
+    fastest = [field.fastest_first[0] for _, field, _, _ in groups]
+    scale = _Scale(fastest)
+    rows = [
+        Row(variant, _bar(platform, field, variant, tuning, scale), group)
+        for group, field, variants, tuning in groups
+        for variant in variants
+    ]
+    memory = platform.memory if copy_share(platform, fastest[0]) else None
+    mark = ("copy rate", memory.ceiling) if memory else None
+    return Bars(**heading(platform, *details), rows=rows, axis=scale.unit, mark=mark)
+
+
+def _bar(
+    platform: Platform, field: Field, variant: str, tuning: Mapping[str, int], scale: _Scale
+) -> Bar:
+    if (best := field.best(variant, **tuning)) is None:
+        return Bar(None, field.absence(variant, **tuning))
+    gain = over(field, variant, field.case.baseline, **tuning)
+    details = {
+        "speed-up": formats.ratio(gain) if isinstance(gain, Ratio) else "",
+        "share of the copy rate": formats.share(copy_share(platform, best)),
+        "configuration": show_params(best.case.tuning),
+        "sizes": show_params(field.case.sizes),
+    }
+    if variant == field.case.baseline:
+        text = "1x"
+    elif isinstance(gain, Ratio) and not field.is_quick(platform):
+        text = phrases.times(gain.value) if is_firm(gain) else "noisy"
+    else:
+        text = ""
+    return Bar(scale.of(best), text, details, _emphasis(platform, field, variant))
+
+
+def _emphasis(platform: Platform, field: Field, variant: str) -> int | None:
+    """The bit transpose's variants are in many figures, so they keep their own colours."""
+    if field.case.kernel == "transpose":
+        return None
+    if variant == field.case.baseline:
+        return colours.BASELINE
+    found = leaders(field)
+    leads = variant in found.variants and not (found.too_noisy or field.is_quick(platform))
+    return colours.LEADER if leads else colours.OTHER
+
+
+def rate_lines(
+    platform: Platform,
+    x_label: str,
+    points: Mapping[str, Mapping[int, Measurement]],
+    *details: str,
+    ringed: Mapping[str, int | None] | None = None,
+    **options: Any,
+) -> Lines:
+    """A line for each variant."""
+    scale = _Scale([measurement for line in points.values() for measurement in line.values()])
+    series = [
+        Series(variant, {x: scale.of(m) for x, m in line.items()}, (ringed or {}).get(variant))
+        for variant, line in points.items()
+    ]
+    top = heading(platform, *details)
+    return Lines(**top, x_label=x_label, y_label=scale.unit, series=series, **options)
+
+
+def by_variant(curves: Iterable[Curve]) -> dict[str, dict[int, Measurement]]:
+    return {curve.configuration.variant: curve.points for curve in curves}
+
+
+def ratio_dots(
+    title: str, axis: str, ratios: Mapping[Platform, Mapping[str, Ratio | str]]
+) -> Iterator[Dots]:
+    """A row for each adapter. Hardware and software share no panel."""
+    for alike in grouped(ratios, lambda platform: platform.kind):
+        rows = [Row(p.name, ratios[p], adapter=p.name) for p in alike]
+        subtitle = "software: a CPU's speed" if alike[0].kind == "software" else ""
+        yield Dots(title=title, subtitle=subtitle, axis=axis, rows=rows)
