@@ -114,7 +114,9 @@ def run(
         run_request(request, watch.progress, ceiling=not no_ceiling, starts=starts, tuned=tuned)
     results, measurements = request.results(peak_bandwidth), request.recorder.measurements
     found = request.selection.kernel
-    output.finish(results, watch, as_json, lambda: render(results, found, show_all, measurements))
+    output.finish(
+        results, watch, as_json, lambda: render(results, found, show_all, measurements, quick)
+    )
 
 
 @app.command()
@@ -211,8 +213,8 @@ def tune(
 
     with Request(kernel, shared.settings(context)) as request, output.watching() as watch:
         tune_request(request, budget, watch.progress)
-    results = ranked(request.results(peak_bandwidth))
-    output.finish(results, watch, as_json, lambda: render(results, show_all))
+    results, note = ranked(request.results(peak_bandwidth)), request.selection.kernel.note
+    output.finish(results, watch, as_json, lambda: render(results, show_all, note))
 
 
 @app.command()

@@ -143,7 +143,7 @@ def test_tables_say_what_is_too_noisy_to_rank(tmp_path):
         return summarize(result_set(tmp_path / "r", GPU, *cases).measurements.values())
 
     assert [result.too_noisy for result in results()] == [False, False, False, True]
-    assert "too noisy to rank: wild against" in timings.render(results(), builtin("copy"))
+    assert "wild are too noisy to rank" in timings.render(results(), builtin("copy"))
     assert (
         "Tied with it:\n  --variant close\nToo noisy to rank against it:\n  --variant wild"
         in search.render(results(purpose="final"), False)

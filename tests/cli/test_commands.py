@@ -50,8 +50,8 @@ def test_the_table_shows_ratios_levels_shares_and_the_price_of_checks():
     )
     assert done.returncode == 0
     for text in (
-        *("software", "vs threadgroup", "95% interval", "at equal rows=4", "of copy", "of peak"),
-        *("price of checks", "robust buffer access stays on", "Copy ceiling"),
+        *("software", "vs threadgroup", "95% interval", "of copy", "of peak"),
+        *("price of checks", "robust buffer access stays on", "fastest copy"),
     ):
         assert text in done.stdout
 

@@ -31,7 +31,7 @@ def render(
     blocks.append(
         f"{_what_changed(rows, drivers)}\nAt a threshold of {threshold * 100:g}%: {tally}."
     )
-    return formats.printable("\n\n".join(blocks))
+    return formats.fitted("\n\n".join(blocks))
 
 
 def _table(rows: Sequence[Comparison], show_all: bool) -> Iterator[str]:

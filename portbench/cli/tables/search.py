@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from portbench.analysis.search import is_final, searches
-from portbench.cli.tables.timings import caveats, heading, reasons, table
+from portbench.cli.tables.timings import caveats, failures, heading, skips, table
 from portbench.model.values import show_params
 from portbench.report import formats
 from portbench.results.row import Result
 
 
-def render(results: Sequence[Result], show_all: bool) -> str:
-    groups = searches(results)
-    return formats.printable("\n\n".join("\n".join(_lines(group, show_all)) for group in groups))
+def render(results: Sequence[Result], show_all: bool, note: str = "") -> str:
+    blocks = ["\n".join(_lines(group, show_all)) for group in searches(results)]
+    return formats.fitted("\n\n".join(filter(None, [*blocks, note])))
 
 
 def _lines(rivals: Sequence[Result], show_all: bool) -> Iterator[str]:
@@ -19,7 +19,8 @@ def _lines(rivals: Sequence[Result], show_all: bool) -> Iterator[str]:
     finalists = [result for result in rivals if is_final(result)]
     shown = rivals if show_all else finalists or rivals[:1]
     yield table(shown, [result.gain for result in shown], "default")
-    yield from reasons(rivals, shown, show_all)
+    yield from failures(rivals, show_all)
+    yield from skips(shown, show_all)
     yield "\nCandidates: " + formats.tally(result.status for result in rivals)
     if winner := next((result for result in finalists if result.winner), None):
         yield f"Winner: {_flags(winner)}"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from portbench.analysis.summary import grouped
-from portbench.cli.tables.timings import reasons
+from portbench.cli.tables.timings import failures
 from portbench.report import formats
 from portbench.results.row import Result
 
@@ -18,9 +18,9 @@ def render(results: Sequence[Result], path: Path, interrupted: bool) -> str:
         ]
         heading = f"{on_adapter[0].adapter} ({formats.backend(on_adapter[0])})"
         table = formats.table(rows, left=("kernel", "cases"))
-        blocks.append("\n".join([heading, table, *reasons(on_adapter, (), show_all=False)]))
+        blocks.append("\n".join([heading, table, *failures(on_adapter, show_all=False)]))
     if interrupted:
         blocks.append("Run the same command with --resume to go on.")
     elif results:
         blocks.append(f"Saved in {path}. Give it to `portbench report` or `portbench recommend`.")
-    return formats.printable("\n\n".join(blocks))
+    return formats.fitted("\n\n".join(blocks))

@@ -1,24 +1,25 @@
 """The tables that `run` prints."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from portbench.analysis.bandwidth import Bandwidth, bandwidth
-from portbench.analysis.statistics import is_too_noisy
 from portbench.analysis.summary import grouped
+from portbench.cli.tables.conclusion import conclusion
 from portbench.model.adapter import route
 from portbench.model.kernel import Kernel
 from portbench.model.values import frozen, show_params
 from portbench.report import formats
+from portbench.report.phrases import counted
 from portbench.results.records import FAILURES, Measurement
 from portbench.results.row import Ratio, Result
 
-_TEXT_COLUMNS = ("variant", "configuration", "checks", "status")
-_MAX_REASONS = 12
+_TEXT_COLUMNS = ("variant", "held to", "configuration", "checks", "status")
+_MAX_REASONS, _MAX_SKIPS = 12, 6
 _LEAST_SIZES_FOR_OVERVIEW = 4
 _CHECKS_NOTE = (
     "Checks: `bounds` keeps wgpu's index clamps, `loops` its guard against endless loops, `all` "
-    "both\nand `none` neither. The driver's robust buffer access stays on under every setting."
+    "both\nand `none` neither. The driver's robust buffer access stays on under every setting.\n"
+    "Their price is the time over that of the same configuration with the fewest checks."
 )
 
 
@@ -27,21 +28,22 @@ def render(
     kernel: Kernel,
     show_all: bool = False,
     measurements: Sequence[Measurement] = (),
+    quick: bool = False,
 ) -> str:
     blocks: list[str] = []
     for on_adapter in grouped(results, lambda result: (result.adapter_id, result.cold)):
         blocks.append(heading(on_adapter[0]))
         problems = grouped(on_adapter, lambda result: frozen(result.sizes))
-        for rivals in problems:
-            blocks += _problem_blocks(rivals, kernel, show_all)
+        blocks += ("\n".join(_problem(each, kernel, show_all, quick)) for each in problems)
         if len(problems) >= _LEAST_SIZES_FOR_OVERVIEW:
             blocks.append(_overview(problems))
         if memory := bandwidth(
             m for m in measurements if m.case.adapter == on_adapter[0].adapter_id
         ):
             blocks.append("\n".join(_memory_lines(memory)))
+        blocks.append("\n".join(skips(on_adapter, show_all)))
     blocks.append("\n".join(_footnotes(results, kernel, show_all)))
-    return formats.printable("\n\n".join(filter(None, blocks)))
+    return formats.fitted("\n\n".join(filter(None, blocks)))
 
 
 def heading(result: Result) -> str:
@@ -51,50 +53,31 @@ def heading(result: Result) -> str:
     return f"{result.kernel} on {result.adapter} ({way}{kind}){cache}"
 
 
-def _problem_blocks(rivals: Sequence[Result], kernel: Kernel, show_all: bool) -> Iterator[str]:
+def _problem(
+    results: Sequence[Result], kernel: Kernel, show_all: bool, quick: bool
+) -> Iterator[str]:
+    """Each variant at its best, and below them each at the same value of the kernel's `level`."""
     baseline = kernel.variants[0].name
-    sizes = show_params(rivals[0].sizes) + (" (fits the cache)" if _cached(rivals) else "")
-    shown = rivals if show_all else _best_of_each(rivals)
-    title = f"{sizes}: {'every configuration' if show_all else 'each variant at its best'}"
-    yield f"{title}\n{table(shown, [result.speedup for result in shown], baseline)}"
-    if (level := [result for result in rivals if result.level]) and not show_all:
-        title = f"{sizes}: at equal {level[0].level}, the fewest at which all of these ran"
-        yield f"{title}\n{table(level, [result.level_speedup for result in level], baseline)}"
-    if prices := _prices(rivals):
-        yield f"{sizes}: the price of checks, as time relative to the fewest\n{prices}"
-    yield "\n".join([*_noise(rivals, baseline), *reasons(rivals, shown, show_all)])
-
-
-def _noise(rivals: Sequence[Result], baseline: str) -> Iterator[str]:
-    for bests in grouped((result for result in rivals if result.best), lambda r: r.checks):
-        fastest = min(bests, key=lambda result: result.seconds or 0).variant
-        unranked = {fastest: [result.variant for result in bests if result.too_noisy]}
-        if fastest != baseline:
-            unranked[baseline] = [
-                r.variant for r in bests if is_too_noisy(r.speedup) and r.variant != fastest
-            ]
-        setting = "" if bests[0].checks == "all" else f" with checks={bests[0].checks}"
-        for variant, others in unranked.items():
-            if others:
-                yield f"too noisy to rank{setting}: {', '.join(others)} against {variant}"
+    sizes = show_params(results[0].sizes) + (" (fits the cache)" if _cached(results) else "")
+    shown = results if show_all else _best_of_each(results)
+    level = [result for result in results if result.level]
+    if show_all or all(result.best for result in level):
+        level = []
+    title = "every configuration" if show_all else "each variant at its best"
+    yield ": ".join(filter(None, [sizes, title]))
+    yield table(
+        [*shown, *level],
+        [*(result.speedup for result in shown), *(result.level_speedup for result in level)],
+        baseline,
+        [*("" for _ in shown), *(result.level or "" for result in level)],
+    )
+    yield from failures(results, show_all)
+    if sentence := conclusion(results, baseline, quick):
+        yield sentence
 
 
 def _cached(rivals: Sequence[Result]) -> bool:
     return any(result.fits_cache for result in rivals)
-
-
-def _prices(rivals: Sequence[Result]) -> str:
-    """Holds the configuration still: each variant's best with the first setting."""
-    settings = list(dict.fromkeys(result.checks for result in rivals))
-    rows = []
-    for group in grouped(rivals, lambda result: (result.variant, frozen(result.tuning))):
-        if group[0].best and group[0].checks_cost:
-            costs = {str(result.checks): formats.ratio(result.checks_cost, 3) for result in group}
-            rows.append(
-                {"variant": group[0].variant, "configuration": show_params(group[0].tuning)}
-                | {setting: costs.get(setting, "") for setting in settings}
-            )
-    return formats.table(rows, left=_TEXT_COLUMNS)
 
 
 def _overview(problems: Sequence[Sequence[Result]]) -> str:
@@ -115,7 +98,7 @@ def _overview(problems: Sequence[Sequence[Result]]) -> str:
 def _memory_lines(memory: Bandwidth) -> Iterator[str]:
     copy = memory.ceiling_copy.case
     yield (
-        f"Copy ceiling: {memory.ceiling:,.1f} GB/s "
+        f"`of copy` is a share of this adapter's fastest copy, {memory.ceiling:,.1f} GB/s "
         f"(copy/{copy.variant} of {formats.byte_size(int(copy.work.amount) // 2)})."
     )
     if memory.launch_seconds:
@@ -134,29 +117,43 @@ def _best_of_each(rivals: Sequence[Result]) -> list[Result]:
     ]
 
 
-def table(results: Sequence[Result], speedups: Sequence[Ratio | None], baseline: str) -> str:
+def table(
+    results: Sequence[Result],
+    speedups: Sequence[Ratio | None],
+    baseline: str,
+    held: Sequence[str] = (),
+) -> str:
     all_ok = all(result.status == "ok" for result in results)
     all_checked = all(result.checks == "all" for result in results)
     return formats.table(
         (
             {
                 "variant": result.variant,
+                "held to": level,
                 "configuration": show_params(result.tuning)
                 + (" *" if result.exceeds_default_limits else ""),
                 "checks": "" if all_checked else result.checks,
                 "status": "" if all_ok else result.status,
                 "time": formats.duration(result.seconds) if result.seconds else "",
-                "rate": formats.rate(result),
+                results[0].unit: _rate(result),
                 "95% interval": formats.interval(result),
                 "of copy": formats.share(result.ceiling_share),
                 "of peak": formats.share(result.peak_share),
                 f"vs {baseline}": formats.ratio(speedup),
-                "subgroup": _subgroup(result),
+                "price of checks": formats.ratio(result.checks_cost, 3),
+                "lanes": _subgroup(result),
             }
-            for result, speedup in zip(results, speedups, strict=True)
+            for result, speedup, level in zip(
+                results, speedups, held or [""] * len(results), strict=True
+            )
         ),
         left=_TEXT_COLUMNS,
     )
+
+
+def _rate(result: Result) -> str:
+    """Without its unit, which heads the column. Runs a second would only repeat the time."""
+    return "" if result.unit == "runs/s" else formats.rate(result).removesuffix(f" {result.unit}")
 
 
 def _subgroup(result: Result) -> str:
@@ -165,17 +162,27 @@ def _subgroup(result: Result) -> str:
     return f"{result.subgroup_size}{' (probe)' if result.subgroup_size_source == 'probe' else ''}"
 
 
-def reasons(results: Sequence[Result], shown: Sequence[Result], show_all: bool) -> Iterator[str]:
-    """Every failure, shown in the table or not, and the reason for each skip that is shown."""
+def failures(results: Sequence[Result], show_all: bool) -> Iterator[str]:
+    """Whether or not they are in the table."""
     failed = [result for result in results if result.status in FAILURES]
     listed = failed if show_all else failed[:_MAX_REASONS]
     for result in listed:
-        yield f"{result.status}: {result.variant} {show_params(result.tuning)}: {result.reason}"
+        name = f"{result.variant} {show_params(result.tuning)}".strip()
+        yield f"{result.status}: {name}: {result.reason}"
     if len(listed) < len(failed):
         yield f"... and {len(failed) - len(listed)} more failures (--all lists them)"
-    skips = Counter((r.variant, r.reason) for r in shown if r.status == "skipped")
-    for variant, reason in skips:
-        yield f"skipped: {variant}: {reason}"
+
+
+def skips(results: Sequence[Result], show_all: bool) -> Iterator[str]:
+    """First the reasons that leave a variant with no time at all."""
+    timed = {result.variant for result in results if result.seconds}
+    alike = grouped((r for r in results if r.status == "skipped"), lambda result: result.reason)
+    alike.sort(key=lambda same: timed.issuperset(result.variant for result in same))
+    for same in alike if show_all else alike[:_MAX_SKIPS]:
+        variants = ", ".join(dict.fromkeys(result.variant for result in same))
+        yield f"skipped: {variants}: {same[0].reason} ({counted(len(same), 'case')})"
+    if not show_all and (rest := sum(map(len, alike[_MAX_SKIPS:]))):
+        yield f"skipped: {rest} more, for other reasons"
 
 
 def caveats(results: Sequence[Result]) -> Iterator[str]:
@@ -191,8 +198,13 @@ def caveats(results: Sequence[Result]) -> Iterator[str]:
 
 
 def _footnotes(results: Sequence[Result], kernel: Kernel, show_all: bool) -> Iterator[str]:
+    baseline = kernel.variants[0].name
+    if results and all(result.variant != baseline for result in results):
+        yield f"Add --variant {baseline} to compare with the baseline."
     if kernel.note:
         yield kernel.note
+    if not show_all and any(result.level and not result.best for result in results):
+        yield f"`held to` compares the variants at the fewest {kernel.level} that all can run."
     if any(r.exceeds_default_limits and (show_all or r.best or r.level) for r in results):
         yield "* needs more than WebGPU's default limits"
     if any(result.checks != "all" for result in results):
