@@ -188,8 +188,10 @@ class Arithmetic:
         terms = _terms(a) + _terms(b)
         if b.made and (not a.made or b.made[0] < a.made[0]):
             a, b = b, a
-        word = self.checked(floats.add, a, b, *(a.made or (Made.OTHERWISE, 0, 0)))
-        if len(left := _without_pairs(terms)) < len(terms):
+        cancels = len(left := _without_pairs(terms)) < len(terms)
+        made = a.made if a.made and not cancels else (Made.OTHERWISE, 0, 0)
+        word = self.checked(floats.add, a, b, *made)
+        if cancels:
             rest = [term.value if sign > 0 else self._flipped(term.value) for sign, term in left]
             simplified = functools.reduce(self._rounded_sum, rest) if rest else 0
             word = self.checked(floats.cancel, word, simplified)

@@ -1,0 +1,84 @@
+"""Declares and judges small shaders."""
+
+import numpy as np
+
+import portbench as pb
+from portbench.devices.emulated import MAX_FOOTPRINT, emulated_adapter
+from portbench.measure.emulation import Emulation
+from portbench.plan.cases import plan_candidate
+from portbench.plan.problem import Problem
+
+SIZES = (4, 8, 16, 32, 64, 128)
+SRC = np.random.default_rng(1).permutation(128).astype(np.uint32) + 1
+
+# Two workgroups of 64 by default. BODY starts on line 10.
+FRAME = """@group(0) @binding(0) var<storage, read> src: array<u32>;
+@group(0) @binding(1) var<storage, read_write> dst: array<u32>;
+@group(0) @binding(2) var<storage, read_write> posts: array<atomic<u32>>;
+@group(0) @binding(3) var<storage, read_write> spare: array<u32>;
+var<workgroup> tile: array<u32, 64>; var<workgroup> flag: u32; var<workgroup> pairs: array<vec2u, 32>;
+var<workgroup> count: atomic<u32>; var<workgroup> slots: array<atomic<u32>, 64>; HELPERS
+@compute @workgroup_size(64) fn main(@builtin(local_invocation_index) me: u32, LANES
+    @builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
+    let i = id.x; let x = src[i];
+    BODY
+}
+"""
+LANES = "@builtin(subgroup_invocation_id) lane: u32, @builtin(subgroup_size) size: u32,"
+
+
+def declared(source, buffers, data, steps, **launch):
+    return pb.Kernel(
+        name="test",
+        sizes={},
+        buffers=lambda p: buffers,
+        data=lambda p, rng: data,
+        work=lambda p: pb.Work(1),
+        variants=[pb.Variant("only", source, lambda p: pb.Launch(steps, **launch))],
+    )
+
+
+def planned(kernel, variant=None, tuning=None, **sizes):
+    problem = Problem(kernel, sizes, MAX_FOOTPRINT)
+    adapter = emulated_adapter(128)
+    candidate = plan_candidate(problem, variant or kernel.variants[0], tuning or {}, adapter)
+    assert candidate.job, candidate.failure
+    return problem, candidate.job
+
+
+def judged(kernel, sizes=(32,), **options):
+    problem, job = planned(kernel)
+    return Emulation(problem).judge(job, sizes, **options)
+
+
+def framed(body, expected=None, groups=2, helpers=""):
+    body, _, own_helpers = body.partition("\n--")
+    lanes = LANES if "lane" in body or "size" in body else ""
+    source = FRAME.replace("BODY", body).replace("HELPERS", helpers + own_helpers)
+    buffers = {"src": pb.Input("u32", 128), "dst": pb.Output("u32", 128, "zero")}
+    data = [pb.Given("src", SRC)]
+    if expected is not None:
+        data.append(pb.Expected("dst", np.resize(expected, 128)))
+    scratch = {name: pb.Scratch("u32", 256, "zero") for name in ("posts", "spare")}
+    steps = pb.Dispatch(groups)
+    return declared(source.replace("LANES", lanes), buffers, data, steps, scratch=scratch)
+
+
+def findings(judgement):
+    return [each for verdict in judgement.sizes.values() for each in verdict.findings]
+
+
+def kinds_by_line(judgement):
+    assert not any(verdict.reason for verdict in judgement.sizes.values())
+    return {(each.kind, each.line) for each in findings(judgement)}
+
+
+def assert_clean(judgement):
+    assert [verdict for verdict in judgement.sizes.values() if any(verdict)] == []
+    assert judgement.wrote
+
+
+def twins(body):
+    """A faulty body and a correct one. What lies in «» is in the correct one alone."""
+    bad = "".join(part.partition("»")[2] if at else part for at, part in enumerate(body.split("«")))
+    return bad, body.replace("«", "").replace("»", "")
