@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import shader_generator as generated
 from emulating import declared
-from families import VARIANTS, runnable
+from families import VARIANTS, runnable, uses_subgroups
 from helpers import problem_on
 
 import portbench as pb
@@ -99,6 +99,8 @@ def test_inexact_builtins(driver, calls):
 
 @pytest.mark.parametrize(("kernel", "variant"), VARIANTS)
 def test_built_in_shaders(driver, kernel, variant):
+    if driver.adapter.subgroups.size in (4, 16) and not uses_subgroups(variant):
+        pytest.skip("the subgroup size cannot matter")
     rng = random.Random(driver.adapter.subgroups.size)
     problems = [problem_on(driver, kernel, **sizes) for sizes in kernel.awkward[1:]]
     problem, tuning = next(
@@ -117,7 +119,7 @@ def of_forms(prelude, forms, enable=""):
 def test_f16(runner):
     prelude = "let x = f16(a % 200u) / 8 - 12; let y = f16(b % 4000u + 1u) / 64; let v = vec3(x, y, 2);"
     exact = "x + y; x * y; x - y; abs(x); min(x, y); floor(x); fract(y); f16(f32(c % 999u) / 4)"
-    exact += "; select(x, y, x < y - 9); f16(i32(x)); (mat2x2h(1, 0, 0, 2) * v.xy).y; -x; sign(x)"
+    exact += "; select(x, y, x < y - 9); f16(i32(x) + 20); (mat2x2h(1, 0, 0, 2) * v.xy).y; -x; sign(x)"
     forms = ";".join(f"pack2x16float(vec2(f32({form}), 1)) " for form in exact.split(";"))
     assert_agreement(runner, of_forms(prelude, forms, "enable f16;"))
     inexact = "x / y; sqrt(y); exp(x / 8); dot(v, v); length(v); tanh(x / 4); mix(y, 70, 0.25)"

@@ -46,13 +46,13 @@ def test_random_shaders(seed):
 
 @pytest.mark.parametrize(
     ("example", "name", "size"),
-    [("histogram", "atomics", 3000), ("prefix_sum", "doubling", 700), ("prefix_sum", "subgroups", 700)],
+    [("histogram", "atomics", 3000), ("prefix_sum", "doubling", 700), ("prefix_sum", "subgroups", 5000)],
 )
 def test_every_barrier_of_an_example_is_missed(example, name, size):
     kernel = find_kernel(str(EXAMPLES / example / f"{example}.py"))
     variant = next(each for each in kernel.variants if each.name == name)
     text = "\n".join(map(read_template, variant.shaders))
-    tuning = {key: values.default[0] for key, values in variant.tuning.items()}
+    tuning = {key: min(values.space) for key, values in variant.tuning.items()}
 
     def kinds(source):
         changed = pb.Variant(name, source, variant.launch, variant.tuning)
