@@ -1,1 +1,1 @@
-"""An interpreter of compute WGSL on numpy. It runs a job at any subgroup size, with no GPU."""
+"""Runs WGSL as any driver may, and notes what is unsound. docs/emulator.md says how."""

@@ -96,6 +96,12 @@ _OTHERS: dict[Reason, _Entry] = {
         "this loop never ends: nothing that steers it changes from turn to turn",
         "check its condition, and what should change it",
     ),
+    Reason.POISON: (
+        "uninitialised",
+        "error",
+        "`{operation}` takes an element of a buffer that nothing has written yet, and {use}",
+        "write it first, or declare that the buffer starts as zero or as data",
+    ),
     Reason.NAN_TEST: (
         "float",
         "error",

@@ -15,9 +15,9 @@ SRC = np.random.default_rng(1).permutation(128).astype(np.uint32) + 1
 FRAME = """@group(0) @binding(0) var<storage, read> src: array<u32>;
 @group(0) @binding(1) var<storage, read_write> dst: array<u32>;
 @group(0) @binding(2) var<storage, read_write> posts: array<atomic<u32>>;
-@group(0) @binding(3) var<storage, read_write> spare: array<u32>;
-var<workgroup> tile: array<u32, 64>; var<workgroup> flag: u32; var<workgroup> pairs: array<vec2u, 32>;
-var<workgroup> count: atomic<u32>; var<workgroup> slots: array<atomic<u32>, 64>; HELPERS
+@group(0) @binding(3) var<storage, read_write> spare: array<u32>; var<workgroup> flag: u32;
+var<workgroup> tile: array<u32, 64>; var<workgroup> pairs: array<vec2u, 32>; HELPERS
+var<workgroup> count: atomic<u32>; var<workgroup> slots: array<atomic<u32>, 64>;
 @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) me: u32, LANES
     @builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
     let i = id.x; let x = src[i];
@@ -51,10 +51,11 @@ def judged(kernel, sizes=(32,), **options):
     return Emulation(problem).judge(job, sizes, **options)
 
 
-def framed(body, expected=None, groups=2, helpers=""):
-    body, _, own_helpers = body.partition("\n--")
+def framed(body, expected=None, groups=2):
+    """Functions may follow the body, after a line that starts with `--`."""
+    body, _, helpers = body.partition("\n--")
     lanes = LANES if "lane" in body or "size" in body else ""
-    source = FRAME.replace("BODY", body).replace("HELPERS", helpers + own_helpers)
+    source = FRAME.replace("BODY", body).replace("HELPERS", helpers)
     buffers = {"src": pb.Input("u32", 128), "dst": pb.Output("u32", 128, "zero")}
     data = [pb.Given("src", SRC)]
     if expected is not None:

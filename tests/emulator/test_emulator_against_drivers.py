@@ -117,9 +117,13 @@ def of_forms(prelude, forms, enable=""):
 
 
 def test_f16(runner):
-    prelude = "let x = f16(a % 200u) / 8 - 12; let y = f16(b % 4000u + 1u) / 64; let v = vec3(x, y, 2);"
+    prelude = (
+        "let x = f16(a % 200u) / 8 - 12; let y = f16(b % 4000u + 1u) / 64; let v = vec3(x, y, 2);"
+    )
     exact = "x + y; x * y; x - y; abs(x); min(x, y); floor(x); fract(y); f16(f32(c % 999u) / 4)"
-    exact += "; select(x, y, x < y - 9); f16(i32(x) + 20); (mat2x2h(1, 0, 0, 2) * v.xy).y; -x; sign(x)"
+    exact += (
+        "; select(x, y, x < y - 9); f16(i32(x) + 20); (mat2x2h(1, 0, 0, 2) * v.xy).y; -x; sign(x)"
+    )
     forms = ";".join(f"pack2x16float(vec2(f32({form}), 1)) " for form in exact.split(";"))
     assert_agreement(runner, of_forms(prelude, forms, "enable f16;"))
     inexact = "x / y; sqrt(y); exp(x / 8); dot(v, v); length(v); tanh(x / 4); mix(y, 70, 0.25)"
@@ -128,7 +132,9 @@ def test_f16(runner):
 
 
 def test_64_bit_integers(runner):
-    prelude = "let x = (u64(a) << 32u) | u64(b); let y = u64(c) * 977lu + 1lu; let s = bitcast<i64>(x);"
+    prelude = (
+        "let x = (u64(a) << 32u) | u64(b); let y = u64(c) * 977lu + 1lu; let s = bitcast<i64>(x);"
+    )
     forms = "x + y; x * y; x / y; x % y; x >> (c % 64u); y << (a % 64u); min(x, y); u64(x < y); ~x"
     forms += "; u64(s >> 7u); u64(s / 1000li); u64(abs(s)); u64(i64(bitcast<i32>(a))); u64(u32(x))"
     forms += "; u64(f32(y >> 20u)); u64(max(s, -5li)); u64(-s); x - y"
@@ -153,7 +159,8 @@ fn item(x: u32) -> Item {
     var many: array<vec2i, 20>;
     many[x % 20u] = vec2(i32(x), push.shift);
     let f = f32(x) * push.scale;
-    return Item(vec3(f, 1, 2), x, Inner(mat3x2f(1, 2, f, 4, 5, 6), vec3(f16(f)), array(1h, 2h, 3h)), many);
+    let inner = Inner(mat3x2f(1, 2, f, 4, 5, 6), vec3(f16(f)), array(1h, 2h, 3h));
+    return Item(vec3(f, 1, 2), x, inner, many);
 }
 
 @compute @workgroup_size(4) fn make(@builtin(global_invocation_id) id: vec3u) {
@@ -182,8 +189,14 @@ def test_structs_immediates_bind_groups_and_an_indirect_dispatch(runner):
         "dst": pb.Output(item, 8),
         "total": pb.Output("f32", 1, "zero"),
     }
-    scratch = {"made": pb.Scratch("u32", 4 + 2 * item.itemsize, "zero"), "grid": pb.Scratch("u32", 3)}
-    steps = [pb.Dispatch(2, {"scale": 0.5, "shift": -3}, entry="make"), pb.Dispatch(pb.Indirect("grid"))]
+    scratch = {
+        "made": pb.Scratch("u32", 4 + 2 * item.itemsize, "zero"),
+        "grid": pb.Scratch("u32", 3),
+    }
+    steps = [
+        pb.Dispatch(2, {"scale": 0.5, "shift": -3}, entry="make"),
+        pb.Dispatch(pb.Indirect("grid")),
+    ]
     data = [pb.Given("src", np.arange(8) * 7)]
     assert_kernel_agrees(runner, declared(STRUCTS, buffers, data, steps, scratch=scratch))
 
@@ -251,7 +264,13 @@ def test_textures(runner, kind, read, formats, shape, sampler):
     if image.element.kind != "f":
         values = rng.integers(np.iinfo(image.element).min, np.iinfo(image.element).max, image.count)
     source = TEXTURE.replace("KIND", f"texture_{kind}").replace("FORMAT", stored)
-    buffers = {"image": image, "by": pb.Sampler(*sampler), "result": pb.OutputTexture(stored, (7, 8))}
-    kernel = declared(source.replace("READ", read), buffers, [pb.Given("image", values)], pb.Dispatch(1))
+    buffers = {
+        "image": image,
+        "by": pb.Sampler(*sampler),
+        "result": pb.OutputTexture(stored, (7, 8)),
+    }
+    kernel = declared(
+        source.replace("READ", read), buffers, [pb.Given("image", values)], pb.Dispatch(1)
+    )
     # A driver may weigh the texels that it blends with only eight bits.
     assert_kernel_agrees(runner, kernel, Tolerance(0, 2**-7 if "Sample" in read else 2**-10))

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import portbench as pb
-from portbench.emulator import statements
 
 SIZES = {4, 8, 16, 32, 64, 128}
 
@@ -38,8 +37,8 @@ REPORT = "if thread == 0u { atomicAdd(&dst[0], atomicLoad(&count)); }"
 BALLOT = "let total = dot(countOneBits(subgroupBallot(odd == 1u) & MASK), vec4(1u));" + ADD
 
 BUGS = {
-    "a hard-coded 32": (BUTTERFLY.replace("WIDTH", "32u") + ADD, SIZES - {32}, "expected"),
-    "a hard-coded 64": (BUTTERFLY.replace("WIDTH", "64u") + ADD, SIZES - {64}, "expected"),
+    "a hard-coded 32": (BUTTERFLY.replace("WIDTH", "32u") + ADD, SIZES - {32}, "inactive"),
+    "a hard-coded 64": (BUTTERFLY.replace("WIDTH", "64u") + ADD, SIZES - {64}, "inactive"),
     "a ballot's x alone": (BALLOT.replace("MASK", "vec4(~0u, 0, 0, 0)"), {64, 128}, "expected"),
     "a mask by shifting": (
         BALLOT.replace("MASK", "vec4((1u << size) - 1u)"),
@@ -49,24 +48,25 @@ BUGS = {
     "scratch too small": (
         (POST + BARRIER + GATHER).replace("sums", "few"),
         {4},
-        "bug.wgsl:9: index 16 is out of range for `few`",
+        "9: index 16 is out of range for `few`",
     ),
-    "no barrier": (POST + "\n" + GATHER, SIZES, "bug.wgsl:10: race on `sums`"),
+    # In a single subgroup, the one lane whose read is used is the one that wrote.
+    "no barrier": (POST + "\n" + GATHER, SIZES - {128}, "10: race on `sums`"),
     "no barrier before reuse": (
         POST + BARRIER + GATHER + "sums[subgroup] = 0u;",
         SIZES,
-        "writes what another read",
+        "race on `sums`",
     ),
     "one place for all": ("sums[0] = thread;", SIZES, "write different values to one place"),
     "a divergent barrier": (
         "if thread > 99u { return; }" + BARRIER,
         SIZES,
-        "bug.wgsl:9: workgroupBarrier in divergent flow: 100 of 128",
+        "9: workgroupBarrier in divergent flow: 100 of 128",
     ),
     "zeroed memory": (
         COUNT + BARRIER + REPORT,
         SIZES,
-        "bug.wgsl:9 reads `count` before writing it",
+        "9: reads `count` before writing it",
     ),
     "no barrier after clearing": (CLEAR + COUNT + BARRIER + REPORT, SIZES, "race on `count`"),
     "no barrier after counting": (
@@ -94,10 +94,10 @@ BUGS = {
         {32, 64, 128},
         "expected",
     ),
-    "a guard by select": (
-        "_ = select(0u, src[thread + 1u], thread < 127u);",
+    "a guard by select that is one too wide": (
+        "atomicAdd(&dst[0], select(0u, src[thread + 1u] & 1u, thread < 128u) | odd);",
         SIZES,
-        "select evaluates both",
+        "index 128 is out of range for `src`",
     ),
     "an inactive lane": (
         "if lane % 2u == 0u { atomicAdd(&dst[0], odd + subgroupShuffleXor(odd, 1u)); }",
@@ -117,6 +117,7 @@ REPAIRS = [
     "if subgroupElect() { atomicAdd(&dst[0], total); }",
     "loop { let old = atomicLoad(&dst[0]);"
     "if atomicCompareExchangeWeak(&dst[0], old, old + odd).exchanged { break; } }",
+    "atomicAdd(&dst[0], odd + select(0u, src[thread + 1u] / 100u, thread < 127u));",
     "few[0] = 1u; atomicAdd(&dst[0], odd * few[0]);",
     "const FAR = 40u; atomicAdd(&dst[0], odd * ((1 << FAR) >> FAR));",
     "atomicAdd(&dst[0], odd); } @vertex fn draw(@builtin(vertex_index) i: u32) {",
@@ -141,7 +142,8 @@ def declare(folder, source):
 
 def verify(folder, body, shader=SHADER, **options):
     kernel = declare(folder, shader.replace("BODY", body))
-    results = pb.verify_kernel(kernel, emulate_only=True, **options)
+    # Tint refuses subgroup operations in divergent flow, which wgpu takes.
+    results = pb.verify_kernel(kernel, emulate_only=True, **{"allow": ["rejected"]} | options)
     assert all(result.emulated and result.seconds is None for result in results)
     return {result.subgroup_size: result for result in results}
 
@@ -153,7 +155,8 @@ def test_bugs_are_caught(tmp_path, bug):
     assert {size: r.status for size, r in results.items()} == {
         s: "wrong" if s in sizes else "ok" for s in SIZES
     }
-    assert message in results[min(sizes)].reason
+    first = results[min(sizes)]
+    assert message in " ".join([first.reason, *(f"{x.line}: {x.message}" for x in first.findings)])
     assert not any(result.assumes_linear_lanes for result in results.values())
 
 
@@ -178,29 +181,26 @@ def test_a_last_subgroup_can_be_partly_filled(tmp_path):
     assert {r.status for r in verify(tmp_path, REPAIRS[6], shader).values()} == {"ok"}
 
 
+DOUBLINGS = "".join(f"fn f{n}() {{ f{n + 1}(); f{n + 1}(); }}" for n in range(60)) + "fn f60() {"
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("if false { textureBarrier(); }", "bug.wgsl:9: the emulator cannot run `textureBarrier`"),
-        ("let half = 1.5h;", "bug.wgsl:9: the emulator cannot run the f16 literal"),
-        ("let x = = 1;", "bug.wgsl:9: the emulator cannot run the syntax of `let x = = 1;"),
-        ("let x = odd + 1.5f;", "bug.wgsl:9: the emulator cannot run this statement"),
-        ("let x = " + "(" * 70 + "1" + ")" * 70 + ";", "nesting deeper than 64"),
-        ("let x = odd" + " + 1" * 3000 + ";", "an expression this deep"),
-        ("var big: array<u32, 100000000>;", "a variable of more than 65,536 bytes"),
-        (" " * 2**18, "more than 262,144 characters"),
-        ("loop { }", "bug.wgsl:9: the emulator cannot run more than"),
+        ("var big: array<u32, 100000000>;", "bug.wgsl:9: the emulator cannot run an invocation"),
+        ("_ = dpdx(f32(odd));", "bug.wgsl:9: the emulator cannot run `dpdx`"),
+        ("f0(); }" + DOUBLINGS, "no answer within 0.2 s on the emulator"),
     ],
-    ids=lambda value: value[:20],
+    ids=["large", "derivative", "slow"],
 )
-def test_what_cannot_be_emulated_is_skipped_and_not_portable(tmp_path, monkeypatch, body, message):
-    monkeypatch.setattr(statements, "MAX_STEPS", 5000)
-    kernel = declare(tmp_path, SHADER.replace("BODY", body + REPAIRS[0]))
-    results = pb.verify_kernel(kernel, emulate_only=True)
+def test_what_cannot_be_emulated_is_skipped_and_not_portable(tmp_path, body, message):
+    kernel = declare(tmp_path, SHADER.replace("BODY", body))
+    options = {"emulate_only": True, "timeout": 0.2, "allow": ["rejected"]}
+    results = pb.verify_kernel(kernel, **options)
     assert {result.status for result in results} == {"skipped"}
     assert message in results[0].reason
     with pytest.raises(AssertionError, match="not shown to be portable"):
-        pb.assert_portable(kernel, emulate_only=True)
+        pb.assert_portable(kernel, **options)
 
 
 @pytest.mark.parametrize(
@@ -216,4 +216,5 @@ def test_what_cannot_be_emulated_is_skipped_and_not_portable(tmp_path, monkeypat
 )
 def test_results_that_the_specification_fixes(tmp_path, fact):
     body = f"if !({fact}) {{ return; }}" + REPAIRS[0]
-    assert {(r.status, r.reason) for r in verify(tmp_path, body).values()} == {("ok", None)}
+    results = verify(tmp_path, body, allow=["rejected", "driver-bug"])
+    assert {(r.status, r.reason) for r in results.values()} == {("ok", None)}

@@ -68,6 +68,10 @@ def test_what_reaches_no_output_is_no_finding():
     assert_clean(judged_on("y = sqrt(x);", [-0.0, 4.0], [0, 2], [np.inf, 0]))
 
 
+def test_poison_is_not_taken_for_the_users_own_nan():
+    assert kinds_by_line(judged_on("y = dst[id.x] + x;", [1.0])) == {("uninitialised", 6)}
+
+
 def test_only_the_first_of_a_chain_is_named_and_each_of_two_causes():
     assert kinds_by_line(judged_on("y = log(x);\n y = sqrt(y) * 2.0;", [0.0])) == {("float", 6)}
     both = judged_on("let a = log(x);\n y = a + sqrt(x);", [-1.0])
@@ -156,7 +160,10 @@ def test_every_f16_survives_and_ties_round_to_even():
         "let a = i32(x) - 60; dst[i] = u32((a «+ 70») % 7);",
         "dst[i] = u32((i32(x) - 60) % 2 == 1 «|| true»);",
         "for (var k = 0u; k < 3u; k++) { var n: u32 «= 0u»; n += x; dst[i] += n; }",
-        "for (var k = 0u; k < 2u; k++) { var a: array<u32, 2>; «a[1u - k] = 0u;» a[k] = x; dst[i] += a[0] + a[1]; }",
+        (
+            "for (var k = 0u; k < 2u; k++) { var a: array<u32, 2>; "
+            "«a[1u - k] = 0u;» a[k] = x; dst[i] += a[0] + a[1]; }"
+        ),
     ],
 )
 def test_a_driver_bug_counts_only_if_it_changes_an_output(body):

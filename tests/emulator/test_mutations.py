@@ -21,7 +21,10 @@ def exchanges(rng):
     """Stages that pass values through shared memory. Each barrier and guard in them is needed."""
     lines = ["var y = x; var at = 0u;"]
     memory, index, barrier = rng.choice(
-        [("tile", "{}", "workgroupBarrier();"), ("spare", "group.x * 64u + {}", "storageBarrier();")]
+        [
+            ("tile", "{}", "workgroupBarrier();"),
+            ("spare", "group.x * 64u + {}", "storageBarrier();"),
+        ]
     )
     for stage in range(3):
         partner = rng.choice(["me ^ {}u", "(me + {}u) % 64u"]).format(rng.randrange(1, 64))
@@ -40,13 +43,19 @@ def test_random_shaders(seed):
     body = exchanges(random.Random(seed))
     assert_clean(judged(framed(body)))
     for pattern, kind, count in ((BARRIER, "race", 5), (GUARD, "out-of-range", 3)):
-        kinds = [{x.kind for x in findings(judged(framed(each)))} for each in mutants(body, pattern)]
+        kinds = [
+            {x.kind for x in findings(judged(framed(each)))} for each in mutants(body, pattern)
+        ]
         assert kinds == [{kind}] * count
 
 
 @pytest.mark.parametrize(
     ("example", "name", "size"),
-    [("histogram", "atomics", 3000), ("prefix_sum", "doubling", 700), ("prefix_sum", "subgroups", 5000)],
+    [
+        ("histogram", "atomics", 3000),
+        ("prefix_sum", "doubling", 700),
+        ("prefix_sum", "subgroups", 5000),
+    ],
 )
 def test_every_barrier_of_an_example_is_missed(example, name, size):
     kernel = find_kernel(str(EXAMPLES / example / f"{example}.py"))

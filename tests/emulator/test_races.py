@@ -23,8 +23,16 @@ RACES = {
         12,
     ),
     "two writes": ("«if me == 0u» { flag = x; }\n dst[i] = x;", 10, 10),
-    "storage, with the wrong barrier": (f"spare[i] = x; {W} «{S}»\n dst[i] = spare[i ^ 1u];", 11, 10),
-    "a tile, with the wrong barrier": (f"tile[me] = x; {S} «{W}»\n dst[i] = tile[me ^ 1u];", 11, 10),
+    "storage, with the wrong barrier": (
+        f"spare[i] = x; {W} «{S}»\n dst[i] = spare[i ^ 1u];",
+        11,
+        10,
+    ),
+    "a tile, with the wrong barrier": (
+        f"tile[me] = x; {S} «{W}»\n dst[i] = tile[me ^ 1u];",
+        11,
+        10,
+    ),
     "between workgroups": (f"spare[i] = x; {S}\n dst[i] = spare[i ^ 64u «^ 65u»];", 11, 10),
     "a plain counter": ("spare[«i *» 1u] += x;\n dst[i] = x;", 10, 10),
     "components": ("«if me % 2u == 0u» { pairs[me / 2u][me % 2u] = x; } dst[i] = x;", 10, 10),
@@ -46,7 +54,8 @@ RACES = {
     "a whole array": (f"tile[me] = x; «{W}»\n var all = tile; dst[i] = all[x % 64u];", 11, 10),
     "a posted result": (
         f"if me == 0u {{ spare[group.x] = x; }} {S} if me == 0u {{ atomicAdd(&posts[0], 1u); }}\n"
-        "if me == 1u && atomicLoad(&posts[0]) == 2u { spare[9u + group.x] = spare[0u «+ group.x»]; }"
+        "if me == 1u && atomicLoad(&posts[0]) == 2u { "
+        "spare[9u + group.x] = spare[0u «+ group.x»]; }"
         "dst[i] = x;",
         11,
         10,

@@ -10,7 +10,8 @@ TICKET = "if me == 0u { flag = atomicAdd(&posts[9], 1u); } let t = workgroupUnif
 
 WAITS = {
     "for the one before": f"{POST}\n"
-    "var tries = 0u; while group.x > 0u && atomicLoad(&posts[0]) == 0u «&& tries < 500u» { tries++; }",
+    "var tries = 0u; "
+    "while group.x > 0u && atomicLoad(&posts[0]) == 0u «&& tries < 500u» { tries++; }",
     "for the one after": f"{POST}\n"
     "for (var n = 0; atomicLoad(&posts[1]) == 0u; n++) { «if n > 300 { break; }» }",
     "by ticket": f"{TICKET} if me == 0u {{ atomicStore(&posts[t], 1u); }}\n"
@@ -23,7 +24,8 @@ WAITS = {
     "with a whole subgroup": f"{POST} var n = 0;\n"
     "loop { n++; if subgroupAll(atomicLoad(&posts[0]) > 0u) «|| n > 300» { break; } }",
     "in a function": f"{POST} var n = 0;\n while me == 0u && !ready(&n) {{}}\n"
-    "--fn ready(n: ptr<function, i32>) -> bool { «*n += 1;» return atomicLoad(&posts[0]) > 0u || *n > 300; }",
+    "--fn ready(n: ptr<function, i32>) -> bool { "
+    "«*n += 1;» return atomicLoad(&posts[0]) > 0u || *n > 300; }",
     "for a lock": "var n = 0;\n"
     "while me == 0u «&& n < 200» { n++; if atomicExchange(&posts[0], 1u) == 0u {"
     "atomicStore(&posts[0], 0u); break; } }",
@@ -46,19 +48,32 @@ def test_an_endless_wait_is_found_and_a_bounded_one_is_not(name):
 
 
 def test_a_wait_whose_state_never_repeats_is_found_too():
-    body = f"{POST} var n = 0u;\n while me == 0u && atomicLoad(&posts[1]) == 0u {{ if n % 8u == 0u {{ _ = x; }} n++; }}"
+    body = (
+        f"{POST} var n = 0u;\n while me == 0u && atomicLoad(&posts[1]) == 0u {{ "
+        f"if n % 8u == 0u {{ _ = x; }} n++; }}"
+    )
     assert kinds_by_line(judged(framed(body))) == {("no-progress", 11)}
 
 
+def test_a_loop_that_a_read_out_of_range_keeps_going_is_not_called_endless():
+    verdict = judged(framed("while src[i + 1u] == 0u {}")).sizes[32]
+    assert [each.kind for each in verdict.findings] == ["out-of-range"]
+    assert "did not end" in verdict.reason
+
+
 def test_a_subgroup_may_wait_for_another():
-    body = f"if me == 0u {{ atomicStore(&count, 0u); }} {W} if me == 63u {{ atomicStore(&count, 1u); }}"
+    body = (
+        f"if me == 0u {{ atomicStore(&count, 0u); }} {W} if me == 63u {{ "
+        f"atomicStore(&count, 1u); }}"
+    )
     body += "while atomicLoad(&count) == 0u {} dst[i] = x;"
     assert_clean(judged(framed(body, SRC), sizes=(4, 64)))
 
 
 def test_a_fault_in_a_fallback_path_is_caught():
     body = f"""{TICKET} if me == 0u {{ atomicStore(&posts[t], src[t]); var before = 0u;
-        if t == 1u {{ for (var n = 0; n < 64 && before == 0u; n++) {{ before = atomicLoad(&posts[0]); }}
+        if t == 1u {{
+        for (var n = 0; n < 64 && before == 0u; n++) {{ before = atomicLoad(&posts[0]); }}
         if before == 0u {{ before = src[1u «- 1u»]; }}
         dst[0] = before; }} }}"""
     bad, good = (judged(framed(each, [SRC[0], *[0] * 127])) for each in twins(body))
@@ -96,7 +111,10 @@ def test_only_a_subgroup_runs_in_lock_step(name, has_reference):
 @pytest.mark.parametrize(
     "body",
     [
-        "if me == 0u { atomicStore(&posts[0], atomicLoad(&posts[0]) + 1u); } dst[i] = atomicLoad(&posts[0]);",
+        (
+            "if me == 0u { atomicStore(&posts[0], atomicLoad(&posts[0]) + 1u); "
+            "} dst[i] = atomicLoad(&posts[0]);"
+        ),
         "if i == 0u { atomicStore(&posts[0], 2u); } dst[i] = atomicLoad(&posts[0]);",
         "if i == 0u { atomicStore(&posts[0], 0u); } atomicAdd(&posts[0], x); dst[i] = 2u;",
     ],
@@ -111,7 +129,9 @@ def test_a_weak_exchange_sometimes_fails(has_reference):
     body += "done = atomicCompareExchangeWeak(&posts[i], 0u, x).exchanged; }"
     body += "dst[i] = atomicLoad(&posts[i]);"
     bad, good = (judged(framed(each, SRC if has_reference else None)) for each in twins(body))
-    assert [(x.kind, x.severity, x.line) for x in findings(bad)] == [("indeterminate", "warning", 11)]
+    assert [(x.kind, x.severity, x.line) for x in findings(bad)] == [
+        ("indeterminate", "warning", 11)
+    ]
     assert_clean(good)
 
 
@@ -130,7 +150,8 @@ FREE = {
     "a winner": "if atomicExchange(&posts[0], 1u) == 0u { dst[0] = i; }",
     "a maximum that peeks": f"if me == 0u {{ atomicStore(&count, 0u); }} {W}"
     f"if x > atomicLoad(&count) {{ atomicMax(&count, x); }} {W} dst[i] = atomicLoad(&count);",
-    "a sum by exchanges": f"if me == 0u {{ atomicStore(&count, 0u); }} {W} var old = atomicLoad(&count);"
+    "a sum by exchanges": f"if me == 0u {{ atomicStore(&count, 0u); "
+    f"}} {W} var old = atomicLoad(&count);"
     "loop { let r = atomicCompareExchangeWeak(&count, old, old + x); if r.exchanged { break; }"
     f"old = r.old_value; }} {W} dst[i] = atomicLoad(&count);",
 }
@@ -145,7 +166,10 @@ def test_an_output_may_follow_the_order_of_atomics(name):
     "body",
     [
         "dst[i] = subgroupAdd(1u) «/ size»;",
-        "let all = subgroupAdd(1u); dst[atomicAdd(&posts[0], 1u)] = x * 32u / all «* all / 32u * 0u + x»;",
+        (
+            "let all = subgroupAdd(1u); "
+            "dst[atomicAdd(&posts[0], 1u)] = x * 32u / all «* all / 32u * 0u + x»;"
+        ),
     ],
 )
 def test_an_output_may_not_follow_the_size(body):
@@ -163,9 +187,9 @@ def test_a_baseline_is_the_reference_in_any_order_that_it_allows():
 
 
 def test_lanes_reconverge_after_branches_loops_and_calls():
-    body = """var y = 0u; if x % 2u == 0u { y = active(); } else { y = active(); }
-        for (var k = 0u; k < x % 4u; k++) { if k == 1u { continue; } y += 100u * active(); }
-        dst[i] = y + 100000u * active();\n--fn active() -> u32 { return subgroupAdd(1u); }"""
+    body = """var y = 0u; if x % 2u == 0u { y = present(); } else { y = present(); }
+        for (var k = 0u; k < x % 4u; k++) { if k == 1u { continue; } y += 100u * present(); }
+        dst[i] = y + 100000u * present();\n--fn present() -> u32 { return subgroupAdd(1u); }"""
     groups = SRC.reshape(-1, 8)
 
     def among(mask):
@@ -173,7 +197,7 @@ def test_lanes_reconverge_after_branches_loops_and_calls():
 
     expected = among(groups % 2 == 0) + among(groups % 2 == 1) + 800_000
     expected += 100 * (among(groups % 4 > 0) + among(groups % 4 > 2))
-    assert_clean(judged(framed(body.replace("active", "present"), expected), [8], linear_lanes=True))
+    assert_clean(judged(framed(body, expected), [8], linear_lanes=True))
 
 
 @pytest.mark.parametrize(
@@ -189,7 +213,10 @@ def test_a_barrier_needs_the_whole_workgroup(body):
 
 
 def test_the_timeout_holds_and_keeps_what_was_found():
-    body = "dst[i + 1u] = x; if i == 127u {\n for (var k = 0u; k != 1u; k += 2u) { for (var j = 0u; j < k; j++) {} } }"
+    body = (
+        "dst[i + 1u] = x; if i == 127u {\n for (var k = 0u; k != 1u; "
+        "k += 2u) { for (var j = 0u; j < k; j++) {} } }"
+    )
     judgement = judged(framed(body + "atomicAdd(&posts[0], 1u);"), SIZES, timeout=0.2)
     assert all("no answer within 0.2 s" in each.reason for each in judgement.sizes.values())
     assert judgement.sizes[32].reason.endswith(":11")

@@ -12,7 +12,7 @@ import portbench as pb
 from portbench import kernels
 from portbench.devices.discovery import choose_targets
 from portbench.devices.emulated import emulated_adapter
-from portbench.emulator.judge import Emulator
+from portbench.measure.emulation import Emulation
 from portbench.measure.runner import Runner
 from portbench.model.adapter import WEBGPU_DEFAULT_LIMITS
 from portbench.model.options import Options
@@ -138,8 +138,8 @@ def test_random_configurations_are_right_when_emulated_and_declare_their_needs(k
             (p, t) for p in problems for t in runnable(on, p, variant, rng, True)
         )
         job = plan_candidate(problem, variant, tuning, on.adapter).job
-        outcome = Emulator(problem.buffers, problem.pieces()).judge(job, size, permuted=True)
-        assert not outcome, (size, problem.sizes, tuning, outcome)
+        verdict = Emulation(problem).judge(job, [size]).sizes[size]
+        assert not any(verdict), (size, problem.sizes, tuning, verdict)
         if job.passes:
             stated, read = stated_needs(plan_launch(problem, variant, tuning)), job_needs(job)
             invocations = "max-compute-invocations-per-workgroup"

@@ -7,6 +7,8 @@ An operation calls `number` for each operand and then `result`, and either may n
 import math
 from enum import IntEnum
 
+import numpy as np
+
 from portbench.emulator.runtime.elementary import exponent_of, power_of_two, scaled
 from portbench.emulator.runtime.marks import doubted
 from portbench.emulator.runtime.records import FLOAT, SIGNED, WIDTH, Liberty, Reason, state
@@ -21,8 +23,10 @@ from portbench.emulator.runtime.subset import (
     to_unsigned,
     trunc,
 )
+from portbench.model.resources import POISON, poison_word
 
 F16, F32, F64 = FLOAT | 16, FLOAT | 32, FLOAT | 64
+_F16_POISON = poison_word(np.dtype(np.float16)) & 0xFFFF
 _F32_LEAST, _F32_MOST = 2.0**-126, float.fromhex("0x1.fffffep127")
 _F16_SIGN, _F16_INFINITY, _F16_NAN = 0x8000, 0x7C00, 0x7E00
 
@@ -95,7 +99,8 @@ def number(bits: int, kind: int) -> float:
         return x
     x = widened(bits, kind)
     if not abs(x) < math.inf:
-        notice(Reason.NOT_FINITE)
+        is_poison = (bits & 0xFFFFFFFF) == (_F16_POISON if kind == F16 else POISON)
+        notice(Reason.POISON if is_poison else Reason.NOT_FINITE)
     return flushed(x, kind) if is_loose() else x
 
 
@@ -196,7 +201,8 @@ def compare(kind: int, a: int, b: int, passing: int, mark: int, site: int) -> tu
     found = Test.LESS if x < y else Test.EQUAL if x == y else Test.GREATER
     if x != x or y != y:
         found = Test.UNORDERED
-        state.oddity = Reason.NAN_TEST
+        if state.oddity != Reason.POISON:
+            state.oddity = Reason.NAN_TEST
     return (found & passing) != 0, noticed(mark, site)
 
 

@@ -60,6 +60,7 @@ def report(reason: int, site: int, first: int, second: int) -> None:
 
 
 def stop(reason: int, site: int) -> None:
+    state.reports = min(state.reports, MOST_REPORTS - 1)  # this one must not be lost
     report(reason, site, 0, 0)
     halt()
 

@@ -39,6 +39,7 @@ class Reason(IntEnum):
     VARIABLE_IN_LOOP = auto()
     # WGSL leaves this float open. That matters if it reaches an output, a branch or an index.
     KNOWN_FLOAT = auto()  # one of those below, which an earlier run has reported
+    POISON = auto()
     NOT_FINITE = auto()
     NAN_TEST = auto()
     OUTSIDE_DOMAIN = auto()

@@ -118,11 +118,23 @@ class Runs:
         run.faults = dict(self._faults(run))
         self.executed.update(map(run.wording.place, trace.executed))
         self.wrote |= trace.wrote
-        if trace.is_halted and not any(x.kind == "no-progress" for x in run.faults.values()):
-            places = (run.wording.place(x.mark.site) for x in trace.reports if _is_late(x))
-            where = "".join(f", at {place}" for place in places)
-            raise Unfinished(f"{self.device.timed_out(0)} on the emulator{where}", run.faults)
+        if reason := self._why_unfinished(run):
+            raise Unfinished(
+                reason, {k: x for k, x in run.faults.items() if x.kind != "no-progress"}
+            )
         return run
+
+    def _why_unfinished(self, run: Run) -> str | None:
+        last = {event.mark.reason: event.mark.site for event in run.trace.reports}
+        if Reason.OUT_OF_TIME in last:
+            site = last[Reason.OUT_OF_TIME]
+            where = f", at {run.wording.place(site)}" if site else ""
+            return f"{self.device.timed_out(0)} on the emulator{where}"
+        # The zero that stands in for such a read may be all that keeps the loop going.
+        if Reason.ENDLESS in last and Reason.OUT_OF_RANGE in last:
+            place = run.wording.place(last[Reason.ENDLESS])
+            return f"after a read out of range, the loop at {place} did not end"
+        return None
 
     def _faults(self, run: Run) -> Iterator[tuple[Mark, Finding]]:
         for name in run.outputs:
