@@ -92,6 +92,16 @@ def test_a_lost_device_costs_one_case(fake, abort):
     assert "lost" in results[0].reason
 
 
+def test_without_the_private_call_unchecked_rows_are_skipped(fake):
+    fake("lack_unchecked_shaders()")
+    params = {"n": 99, "workgroup": 128}
+    checked, unchecked = pb.run_kernel(
+        "copy", variants="scalar", params=params, checks=["all", "none"], quick=True, ceiling=False
+    )
+    assert (checked.status, unchecked.status) == ("ok", "skipped")
+    assert "no call that switches runtime checks off" in unchecked.reason
+
+
 @pytest.mark.parametrize("call", ["create_buffer", "write_buffer"])
 def test_running_out_of_memory_skips_that_size_alone(fake, call):
     fake(f"run_out_of_memory({call!r}, 2**19)")
@@ -161,7 +171,7 @@ def test_lavapipe_honours_a_subgroup_size(caplog, size):
 @pytest.mark.parametrize(
     ("vendor_id", "driver", "size", "switches", "why"),
     [
-        (0x8086, "Mesa 25.0", 16, {"INTEL_SIMD_DEBUG": "cs16"}, "switch was set"),
+        (0x8086, "Mesa 25.0", 16, {}, "switch was set"),
         (0x8086, "Mesa 25.0", 8, {"INTEL_SIMD_DEBUG": "cs8"}, None),
         (0x10DE, "580.1", 64, {}, "only Mesa's Vulkan drivers"),
     ],
@@ -213,11 +223,13 @@ def bare_windows(monkeypatch, tmp_path):
 
 def test_dxc_is_sought_on_path_then_in_the_sdks(bare_windows, tmp_path):
     kits = tmp_path / "PROGRAMFILES(X86)/Windows Kits/10/bin"
-    library(tmp_path / "PATH", (1, 7, 2212, 0))  # too old to work without dxil.dll
+    old = library(tmp_path / "PATH", (1, 7, 2212, 0), ["dxil.dll"])
     assert dxc.find(None) is None
+    with pytest.raises(pb.UsageError, match=r"is DXC 1\.7\.2212\.0, and wgpu needs 1\.8\.2502"):
+        dxc.find(old)
     for folder, version, beside in [
         (tmp_path / "VULKAN_SDK/Bin", (1, 9, 0, 4), ()),
-        (kits / "10.0.22621.0/x64", (1, 6, 2112, 16), ["dxil.dll"]),
+        (kits / "10.0.22621.0/x64", (1, 8, 2502, 0), ["dxil.dll"]),
         (kits / "10.0.26100.0/x64", (1, 8, 2502, 11), ()),
         (tmp_path / "PATH", (1, 8, 2505, 32), ()),
     ]:
@@ -244,6 +256,34 @@ def test_dx12_records_its_compiler(fake, bare_windows, tmp_path, caplog, given, 
     assert adapter.compiler == compiler
     assert adapter.subgroups.reason == (dxc.NEEDED if compiler == "FXC" else None)
     assert ("does not load" in caplog.text) == (not loads)
+
+
+def test_dx12_records_the_drivers_version(fake):
+    fake(f"adapters({GEFORCE | {'vendor': '32.0.15.6094'}}); backend('DX12')", ["dx12"])
+    (target,) = Machine(Options()).targets
+    assert (target.adapter.vendor, target.adapter.driver) == ("NVIDIA", "32.0.15.6094")
+
+
+def test_a_paravirtual_device_is_not_hardware(fake):
+    virtual = GPU | {"device": "Apple Paravirtual device", "vendor_id": 0}
+    fake(f"adapters({virtual}); backend('Metal')", ["metal"])
+    (target,) = Machine(Options()).targets
+    assert (target.adapter.vendor, target.adapter.software) == ("Apple", True)
+
+
+def test_metal_is_polled_and_never_waited_for(fake):
+    fake("backend('Metal'); never_wake()", ["metal"])
+    (result,) = run_copy()
+    assert (result.backend, result.status, result.timer) == ("metal", "ok", "timestamps")
+
+
+def test_a_switch_that_stops_the_adapter_from_opening_is_dropped(fake, caplog):
+    xe2 = GPU | {"device": "Intel(R) Arc(TM) B580", "vendor_id": 0x8086, "description": "Mesa 25"}
+    fake(f"adapters({xe2}); refuse_pipelines_under('INTEL_SIMD_DEBUG')")
+    (adapter,) = inspected(subgroup_size=8)
+    assert (adapter.error, adapter.subgroups.status) == (None, "ok")
+    assert "INTEL_SIMD_DEBUG" not in adapter.driver_switches
+    assert "does not open with the driver's switch set" in caplog.text
 
 
 def test_warp_is_software(fake):

@@ -6,6 +6,7 @@ Python imports this as it starts. In a worker, it runs the calls that FAKE_DRIVE
 import os
 import struct
 import sys
+import time
 
 
 def adapters(*infos, lacking=()):
@@ -76,6 +77,23 @@ def lose_device(when_compiling, abort):
 
     real = api.GPUDevice.create_shader_module
     api.GPUDevice.create_shader_module = create_shader_module
+
+
+def never_wake():
+    """A blocking wait does not return, as on Metal after a long command buffer."""
+    api.GPUDevice._poll_wait = lambda self: time.sleep(3600)
+
+
+def refuse_pipelines_under(variable):
+    def refuse(self, **_):
+        raise wgpu.GPUValidationError("Internal error: cannot compile")
+
+    if variable in os.environ:
+        api.GPUDevice.create_compute_pipeline = refuse
+
+
+def lack_unchecked_shaders():
+    del api.libf.wgpuDeviceCreateShaderModuleTrusted
 
 
 def run_out_of_memory(call, most_bytes):

@@ -96,8 +96,12 @@ def wait_until_idle(device: wgpu.GPUDevice) -> None:
 
 def poll_until_idle(device: wgpu.GPUDevice) -> None:
     """Never blocks in the driver. The parent ends it at the case's deadline."""
-    while not _api.libf.wgpuDevicePoll(device._internal, False, ffi.NULL):
+    # What wgpuDevicePoll returns is one byte of truth in a word of garbage, so a callback tells.
+    done = device.queue.on_submitted_work_done_async()
+    device._poll()
+    while done._state == "pending":
         time.sleep(_POLL_SECONDS)
+        device._poll()
 
 
 def shader_module(device: wgpu.GPUDevice, wgsl: str, checks: Checks) -> wgpu.GPUShaderModule:
