@@ -9,7 +9,6 @@ import pytest
 
 from portbench import Variant
 from portbench.measure.outcome import Outcome
-from portbench.model.options import Options
 from portbench.plan.cases import plan_candidate
 from portbench.plan.problem import Problem
 from portbench.wgsl import read_template
@@ -89,29 +88,3 @@ def check(runner, problem, variant, checks="all", **tuning):
     if candidate.job is None:
         return Outcome.of(candidate.failure)
     return runner.verify(problem, candidate.job, 120)
-
-
-def in_worker(script):
-    """Runs a script in a process with lavapipe open as `device`, and returns what it prints."""
-    from portbench.devices.discovery import Machine
-    from portbench.devices.drivers import lavapipe
-
-    driver = lavapipe.installed() or Machine(Options()).software(8).driver
-    preamble = (
-        f"import ctypes\nctypes.CDLL({str(driver.loader or 'libvulkan.so.1')!r})\n"
-        "from portbench.devices.wgpu import native\n"
-        "from portbench.devices.wgpu.adapters import enumerate_adapters\n"
-        "from portbench.devices.wgpu.device import Device\n"
-        "native.shortcut_type_lookups()\n"
-        "handle = next(h for a, h in enumerate_adapters('vulkan') if a.software)\n"
-        "device = Device(handle, {}, True)\n"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", preamble + script],
-        capture_output=True,
-        text=True,
-        env={**os.environ, **driver.environment},
-        timeout=120,
-    )
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)

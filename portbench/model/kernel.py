@@ -169,6 +169,9 @@ class Launch:
         if not steps or not all(isinstance(step, Dispatch | Copy) for step in steps):
             raise UsageError("a Launch takes a Dispatch, or a list of Dispatch and Copy steps")
         _set(self, steps=steps, min_lanes=whole_number("`min_lanes`", self.min_lanes, 0))
+        if self.workgroup is not None:
+            for extent in np.atleast_1d(self.workgroup).tolist():
+                whole_number("`workgroup`", extent, 0)
         if not isinstance(self.workgroup_bytes, numbers.Real):
             raise UsageError(f"`workgroup_bytes` must be a number, not {self.workgroup_bytes!r}")
         if not _maps_names_to(self.constants, numbers.Real | np.bool_ | str):

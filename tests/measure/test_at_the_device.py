@@ -1,0 +1,330 @@
+"""The policy above a device, seen in the batches that it sends to a real one.
+
+What only other drivers do is faked there: a dropped dispatch, a coarse or a wrong clock.
+"""
+
+import itertools
+import math
+
+import pytest
+from declaring import declare, planned, timed, verified
+from msgspec.structs import replace
+
+import portbench as pb
+from portbench.devices.discovery import Machine
+from portbench.devices.drivers import subgroup_switch
+from portbench.devices.interface import MOST_PASSES, Batch, Call, NewBuffer, Times
+from portbench.devices.wgpu.worker import Worker
+from portbench.errors import CaseFailure, Skip
+from portbench.measure.checker import check_the_checker
+from portbench.measure.clock import Clock, Schedule
+from portbench.measure.runner import Runner
+from portbench.measure.warmer import ClockWarmer
+from portbench.measure.workspace import Workspace
+from portbench.model.adapter import SubgroupProbe, Subgroups
+from portbench.model.options import Options
+
+HEAD = """
+@group(0) @binding(0) var<storage, read_write> state: array<u32>;
+@group(0) @binding(1) var<storage, read_write> out: array<u32>;
+@compute @workgroup_size(WIDTH) fn main(@builtin(local_invocation_index) i: u32) {
+"""
+
+
+def shader(body, width=4):
+    return HEAD.replace("WIDTH", str(width)) + body + "}"
+
+
+def sevens(shaders, state=None, **more):
+    buffers = {"state": state or pb.Input("u32", 4), "out": pb.Output("u32", 4)}
+    given = [pb.Given("state", [0] * 4)] if buffers["state"].start == "data" else []
+    return declare(shaders, buffers, [*given, pb.Expected("out", [7] * 4)], **more)
+
+
+class Meddled(Worker):
+    """A real device, whose batches and times pass through a test's hands."""
+
+    def __init__(self, driver, adapter):
+        super().__init__(driver, adapter)
+        self.texts = {}
+        self.behave()
+
+    def behave(self):
+        self.batches = []
+        self.on_text = self.on_times = lambda same: same
+        self.drops = lambda text: False
+
+    def compile(self, pipelines):
+        self.texts |= {name: each.wgsl for name, each in pipelines.items()}
+        changed = {n: replace(each, wgsl=self.on_text(each.wgsl)) for n, each in pipelines.items()}
+        return super().compile(changed)
+
+    def submit(self, batch):
+        def kept(command):
+            is_dropped = isinstance(command, Call) and self.drops(self.texts[command.pipeline])
+            return replace(command, groups=(0, 1, 1)) if is_dropped else command
+
+        self.batches.append(batch)
+        submits = [
+            [replace(span, commands=list(map(kept, span.commands))) for span in submit]
+            for submit in batch.submits
+        ]
+        completed = super().submit(Batch(submits, batch.reads))
+        return replace(completed, times=list(map(self.on_times, completed.times)))
+
+    def is_users(self, command):
+        return isinstance(command, Call) and "// portbench: test/" in self.texts[command.pipeline]
+
+
+@pytest.fixture(scope="module")
+def opened():
+    target = Machine(Options()).software(8)
+    device = Meddled(target.driver, target.adapter)
+    with Runner(target, device) as runner:
+        yield runner, device
+
+
+@pytest.fixture
+def meddled(opened):
+    runner, device = opened
+    adapter, clock = runner.adapter, runner._clock
+    device.behave()
+    yield opened
+    device.behave()
+    runner.adapter, runner._clock = adapter, clock
+
+
+def use_wall_clock(runner):
+    without = replace(runner.adapter, timestamp_period_ns=None)
+    runner._clock = Clock(runner._workspace, without)
+
+
+def measured_batch(runner, device, kernel, iterations=5, samples=3, cold=False):
+    problem, (candidate,) = planned(runner, kernel, cold)
+    outcome = runner.measure(problem, candidate.job, 60, iterations, samples)
+    assert outcome.status == "ok", outcome.reason
+    return device.batches[-1]
+
+
+def commands_of(spans):
+    return [command for span in spans for command in list(span.commands) * span.repeats]
+
+
+# Each is right the first time, and would skip its work or go wrong after that.
+STATEFUL = {
+    "a queue in an input": ("if state[i] == 0u { out[i] = 7u; } state[i]++;", None),
+    "a flag in scratch": (
+        "if state[i] != 1u { out[i] = 7u; } state[i] = 1u;",
+        pb.Scratch("u32", 4),
+    ),
+    "a flag in the output": ("if out[i] == 7u { out[i] = 0u; } else { out[i] = 7u; }", None),
+}
+
+
+@pytest.mark.parametrize("by_wall", [False, True], ids=["timestamps", "wall"])
+@pytest.mark.parametrize("name", STATEFUL)
+def test_every_timed_run_starts_as_the_verified_one_did(meddled, name, by_wall):
+    runner, device = meddled
+    if by_wall:
+        use_wall_clock(runner)
+    body, state = STATEFUL[name]
+    batch = measured_batch(runner, device, sevens(shader(body), state), iterations=4)
+    spans = [span for submit in batch.submits for span in submit]
+    runs = [device.is_users(command) for command in commands_of(spans)]
+    assert sum(runs) == 1 + 4 * 3
+    assert not any(earlier and later for earlier, later in itertools.pairwise(runs))
+    assert all(map(device.is_users, commands_of(span for span in spans if span.timed)))
+
+
+def test_runs_follow_each_other_only_where_that_cannot_matter(meddled):
+    runner, device = meddled
+    batch = measured_batch(runner, device, sevens(shader("out[i] = state[i] + 7u;")))
+    spans = [span for submit in batch.submits for span in submit if span.timed]
+    assert [span.repeats for span in spans] == [5, 5, 5]
+
+
+def test_the_checked_output_is_the_timed_runs_own(meddled):
+    runner, device = meddled
+    problem, (candidate,) = planned(runner, sevens(shader("out[i] = 7u;")))
+    real = device.submit
+
+    def without_timed_work(batch):
+        def idle(span):
+            nothing = [replace(call, groups=(0, 1, 1)) for call in span.commands if span.timed]
+            return replace(span, commands=nothing or span.commands)
+
+        return real(Batch([list(map(idle, submit)) for submit in batch.submits], batch.reads))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(device, "submit", without_timed_work)
+        outcome = runner.measure(problem, candidate.job, 60, 2, 1)
+    assert (outcome.status, outcome.samples) == ("wrong", ())
+    assert "4 never written" in outcome.reason
+
+
+def test_a_cold_run_reads_the_ballast_before_each_run_and_outside_the_timing(meddled):
+    runner, device = meddled
+    batch = measured_batch(runner, device, sevens(shader("out[i] = 7u;")), 2, 1, cold=True)
+    spans = [span for submit in batch.submits for span in submit]
+    order = [
+        "run" if span.timed else "evict"
+        for span in spans
+        if span.timed or "ballast" in device.texts[span.commands[-1].pipeline]
+    ]
+    assert order == ["evict", "run", "evict", "run"]
+
+
+@pytest.mark.parametrize("by_wall", [False, True], ids=["timestamps", "wall"])
+def test_a_submit_stays_under_metals_limit_of_passes(meddled, by_wall):
+    runner, device = meddled
+    if by_wall:
+        use_wall_clock(runner)
+    steps = [pb.Dispatch(1), pb.Copy("state", "spare", 16)] * 3
+    launch = pb.Launch(steps, scratch={"spare": pb.Scratch("u32", 4)})
+    kernel = sevens(shader("out[i] = 7u; state[i]++;"), launch=launch)
+    problem, (candidate,) = planned(runner, kernel)
+    outcome = runner.trial(problem, candidate.job, 60, sample_seconds=1.0)
+    assert runner.measure(problem, candidate.job, 60, outcome.iterations, 3).status == "ok"
+    passes = [
+        sum(len(list(itertools.groupby(commands_of([span]), type))) for span in submit)
+        for batch in device.batches
+        for submit in batch.submits
+    ]
+    assert MOST_PASSES / 2 < max(passes) <= MOST_PASSES
+
+
+@pytest.mark.parametrize("body", ["out[i] = 7u;", "out[i] = 7u; state[i]++;"])
+def test_a_wall_clock_of_whole_milliseconds_times_a_short_kernel(meddled, monkeypatch, body):
+    runner, device = meddled
+    use_wall_clock(runner)
+    real = device.submit
+
+    def on_metal(batch):
+        """A run takes 12 us and a reset 5, and a wait ends at the next whole millisecond."""
+        times = []
+        for submit in batch.submits:
+            seconds = sum(12e-6 if device.is_users(c) else 5e-6 for c in commands_of(submit))
+            times.append(Times(math.ceil(seconds * 1e3) / 1e3 + 2e-4, []))
+        once = [[replace(span, repeats=1) for span in submit] for submit in batch.submits]
+        return replace(real(Batch(once, batch.reads)), times=times)
+
+    monkeypatch.setattr(device, "submit", on_metal)
+    (result,) = timed(runner, sevens(shader(body))).values()
+    assert result.timer == "wall" and result.seconds == pytest.approx(12e-6, rel=0.03)
+
+
+def test_a_dispatch_that_metal_drops_is_skipped_and_a_wrong_one_is_wrong(meddled):
+    runner, device = meddled
+    shaders = {"wide": shader("out[i % 4u] = 7u;", 1024), "bad": shader("out[i] = 6u;")}
+    device.drops = lambda text: "workgroup_size(1024)" in text
+    assert [each.status for each in verified(runner, sevens(shaders))] == ["wrong", "wrong"]
+    runner.adapter = replace(runner.adapter, backend="metal")
+    wide, bad = verified(runner, sevens(shaders))
+    assert (wide.status, bad.status) == ("skipped", "wrong")
+    assert "1024 invocations pass this pipeline's own thread limit" in wide.reason
+
+
+def test_a_users_shader_is_labelled_by_a_probe_of_its_own_workgroup(meddled):
+    runner, device = meddled
+    # As RADV does, this driver picks the size by the workgroup.
+    device.on_text = lambda text: (
+        text.replace("        size,\n", "        64u,\n") if "WORKGROUP = 192u" in text else text
+    )
+    body = "out[i % 4u] = subgroupMax(7u);"
+    results = timed(runner, sevens({"narrow": shader(body, 32), "wide": shader(body, 192)}))
+    assert [(r.subgroup_size, r.subgroup_size_source) for r in results.values()] == [
+        (8, "probe"),
+        (64, "probe"),
+    ]
+
+
+def test_a_switch_that_moves_only_some_workgroups_is_not_honoured(runner):
+    def probed(*sizes):
+        pairs = zip((32, 64, 256), sizes, strict=True)
+        probes = tuple(SubgroupProbe(workgroup, size, size, True) for workgroup, size in pairs)
+        return replace(runner.adapter, subgroups=Subgroups("ok", probes=probes))
+
+    assert not subgroup_switch.is_honoured(probed(32, 64, 64), 32)
+    assert subgroup_switch.is_honoured(probed(32, 32, 32), 32)
+    assert subgroup_switch.is_honoured(probed(32, 64, 64), 64)
+
+
+def test_a_workgroup_too_small_for_intels_forced_size_is_skipped(meddled):
+    runner, _ = meddled
+    forced = {"INTEL_SIMD_DEBUG": "cs32"}
+    runner.adapter = replace(runner.adapter, vendor="Intel", driver_switches=forced)
+    body = "out[i % 4u] = 7u;"
+    outcomes = verified(runner, sevens({"small": shader(body, 16), "fine": shader(body, 32)}))
+    assert [each.status for each in outcomes] == ["skipped", "ok"]
+
+
+def spinning(clock):
+    return clock.sample(Schedule([], [], lambda runs: (clock._calibration.spin(1000), runs)), 2, 2)
+
+
+def scaled(factor):
+    return lambda times: replace(
+        times, ticks=[(int(start * factor), int(end * factor)) for start, end in times.ticks]
+    )
+
+
+@pytest.mark.parametrize("factor", [1 / 52, 3], ids=["slow", "fast"])
+def test_timestamps_that_disagree_with_the_wall_clock_are_not_used(meddled, factor):
+    runner, device = meddled
+    device.on_times = scaled(factor)
+    clock = Clock(runner._workspace, runner.adapter)
+    assert "wall clock gave" in clock.fallback_reason
+    assert spinning(clock).timer == "wall" and min(spinning(clock).samples) > 0
+
+
+def test_timestamps_that_fail_later_fall_back_for_that_sample(meddled):
+    runner, device = meddled
+    device.on_times = scaled(0)
+    assert (runner._clock.timer, spinning(runner._clock).timer) == ("timestamps", "wall")
+
+
+def test_a_clock_that_stays_low_is_recorded(meddled, monkeypatch):
+    monkeypatch.setattr("portbench.measure.warmer._PATIENCE_SECONDS", 0)
+    runner, _ = meddled
+    runner._clock = Clock(runner._workspace, replace(runner.adapter, software=False))
+    kernel = sevens(shader("out[i] = 7u;"))
+    for seconds, is_held in ((1e-7, True), (2e-7, False)):
+        monkeypatch.setattr(runner._clock._yardstick, "reading", lambda _, s=seconds: s)
+        assert timed(runner, kernel)["only"].clock_held == is_held
+
+
+def test_a_slowed_clock_is_loaded_until_it_is_back():
+    readings = [2.0, 1.5, 1.01, 9.0]
+    warmer = ClockWarmer(1.0, lambda: readings.pop(0))
+    assert warmer.is_held(1.02) and not warmer.is_held(1.0, 2.0)
+    assert warmer.restore() and readings == [9.0]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("differing > 0u", "false", "missed a planted fault"),
+        ("tally.finished = 1u", "tally.finished = 0u", "did not run the shader that compares"),
+    ],
+)
+def test_a_comparing_shader_that_passes_everything_is_caught(meddled, old, new, message):
+    _, device = meddled
+    workspace = Workspace(device)
+    workspace._serial = itertools.count(10**6)
+    device.on_text = lambda text: text.replace(old, new)
+    with pytest.raises(CaseFailure, match=message):
+        check_the_checker(workspace)
+
+
+def test_a_failed_allocation_is_a_skip(meddled):
+    with pytest.raises(Skip, match="could not allocate 35,184,372,088,832 bytes"):
+        meddled[1].create({"huge": NewBuffer(2**45)})
+
+
+def test_old_pipelines_make_room_for_new_ones(meddled, monkeypatch):
+    runner, _ = meddled
+    monkeypatch.setattr(runner._workspace, "_kept", 2)
+    shaders = {str(n): shader(f"out[i] = {n}u + {7 - n}u;") for n in range(4)}
+    for _ in range(2):
+        assert {each.status for each in verified(runner, sevens(shaders))} == {"ok"}
+    assert len(runner._workspace._names) == 2

@@ -1,0 +1,74 @@
+"""With no Expected, the baseline's output is the reference."""
+
+import numpy as np
+import pytest
+from declaring import declare, timed, verified
+
+import portbench as pb
+
+
+def kernel_of(bodies, dtype="f32", start="poison", **more):
+    head = f"""@group(0) @binding(0) var<storage> src: array<f32>;
+        @group(0) @binding(1) var<storage, read_write> dst: array<{dtype}>;
+        @compute @workgroup_size(3) fn main(@builtin(local_invocation_index) i: u32)"""
+    buffers = {"src": pb.Input("f32", 3), "dst": pb.Output(dtype, 3, start)}
+    data = [pb.Given("src", [1, 2, 0])]
+    data += [pb.Given("dst", [4, 5, 6])] if start == "data" else []
+    return declare({n: f"{head} {{ {body} }}" for n, body in bodies.items()}, buffers, data, **more)
+
+
+def statuses(runner, kernel):
+    return [outcome.status for outcome in verified(runner, kernel)]
+
+
+def test_floats_agree_within_the_tolerance(runner):
+    bodies = {f"by {factor}": f"dst[i] = src[i] * {factor};" for factor in (1.0, 1.00001, 1.001)}
+    results = timed(runner, kernel_of(bodies)).values()
+    assert [(r.status, r.reference) for r in results] == [
+        ("ok", "baseline"),
+        ("ok", "baseline"),
+        ("wrong", "baseline"),
+    ]
+    assert statuses(runner, kernel_of(bodies, tolerance=0)) == ["ok", "wrong", "wrong"]
+    assert statuses(runner, kernel_of(bodies, tolerance=(0, 0.003))) == ["ok", "ok", "ok"]
+
+
+def test_integers_agree_exactly_whatever_the_tolerance(runner):
+    bodies = {"old": "dst[i] = 1000000u;", "new": "dst[i] = 1000001u;"}
+    assert statuses(runner, kernel_of(bodies, "u32", tolerance=0.5)) == ["ok", "wrong"]
+
+
+def test_what_the_baseline_left_unwritten_or_made_nan_must_be_so_again(runner):
+    nan = "if i == 2u { dst[i] = src[i] / src[i]; }"
+    bodies = {"old": nan, "same": nan, "more": f"dst[0] = 1.0; {nan}", "less": "dst[2] = 1.0;"}
+    assert statuses(runner, kernel_of(bodies)) == ["ok", "ok", "wrong", "wrong"]
+
+
+@pytest.mark.parametrize("start", ["poison", "zero", "data"])
+def test_a_baseline_that_writes_nothing_is_no_reference(runner, start):
+    idle = "if src[i] > 9.0 { dst[i] = 1.0; }"
+    for result in timed(runner, kernel_of({"old": idle, "new": idle}, start=start)).values():
+        assert (result.status, result.unjudged, result.seconds) == ("skipped", True, None)
+        assert "the baseline, old, changed no output" in result.reason
+
+
+def test_a_baseline_that_fails_has_its_own_row_and_leaves_the_others_unjudged(runner):
+    old, new = verified(runner, kernel_of({"old": "dst[i] = 1u;", "new": "dst[i] = 1.0;"}))
+    assert (old.status, new.status, new.unjudged) == ("error", "skipped", True)
+    assert "the baseline, old, did not run" in new.reason
+
+
+def test_a_baseline_that_does_not_repeat_itself_is_named(runner, monkeypatch, caplog):
+    real, runs = runner.outputs, iter(range(100))
+
+    def racy(*arguments):
+        """A software driver seldom loses a race, so one element is made to wander."""
+        return {"dst": real(*arguments)["dst"] + np.float32([next(runs), 0, 0])}
+
+    monkeypatch.setattr(runner, "outputs", racy)
+    kernel = kernel_of({"old": "dst[i] = src[i];", "new": "dst[i] = src[i];"})
+    for result in timed(runner, kernel).values():
+        assert (result.status, result.seconds) == ("skipped", None)
+        assert "the baseline, old, does not repeat itself" in result.reason
+    assert statuses(runner, kernel) == ["ok", "skipped"]
+    assert "does not repeat itself" in caplog.text
