@@ -176,11 +176,12 @@ print(frame["params.workgroup"].tolist(), (frame["rate"] > 0).all())
 
 
 def test_the_walk_through_in_the_docs(tmp_path):
-    page = (EXAMPLES.parent / "docs/own-kernels.md").read_text(encoding="utf-8")
-    shader, declaration, grid = re.findall(r"```(?:wgsl|python|text)\n(.*?)```", page, re.DOTALL)
+    page = (EXAMPLES.parent / "docs/declarations.md").read_text(encoding="utf-8")
+    shader, declaration = re.findall(r"```(?:wgsl|python)\n(.*?)```", page, re.DOTALL)
     (tmp_path / "count.wgsl").write_text(shader)
     (tmp_path / "count.py").write_text(declaration)
-    assert grid in cli("verify", "count.py", "--emulate-only", cwd=tmp_path).stdout
+    results = pb.verify_kernel(tmp_path / "count.py", emulate_only=True)
+    assert {result.subgroup_size for result in results if result.status == "wrong"} == {64, 128}
     edit(tmp_path / "count.wgsl", "countOneBits(votes.x)", "dot(countOneBits(votes), vec4(1u))")
     pb.assert_portable(tmp_path / "count.py", adapters="software:16")
 
