@@ -50,7 +50,10 @@ class Machine:
 
     def __init__(self) -> None:
         store = self._store = wasmtime.Store(engine.engine())
-        self._memory = wasmtime.Memory(store, wasmtime.MemoryType(wasmtime.Limits(1, None)))
+        try:
+            self._memory = wasmtime.Memory(store, wasmtime.MemoryType(wasmtime.Limits(1, None)))
+        except wasmtime.WasmtimeError:
+            raise Shortage("the emulator cannot reserve its 4 GiB of address space") from None
         table = wasmtime.TableType(wasmtime.ValType.funcref(), wasmtime.Limits(1, 1))
         self._table = wasmtime.Table(store, table, None)
         instance = wasmtime.Instance(store, engine.runtime(), [self._memory, self._table])
@@ -297,7 +300,10 @@ class Machine:
             self._set(State, records.state, must_stop=True)
             thread.join()
         for error in errors:
-            if getattr(error, "trap_code", None) != wasmtime.TrapCode.UNREACHABLE:
+            trap = getattr(error, "trap_code", None)
+            if trap == wasmtime.TrapCode.STACK_OVERFLOW:
+                raise Shortage("the emulator cannot run calls this deep")
+            if trap != wasmtime.TrapCode.UNREACHABLE:
                 raise error
             self._is_halted = True
 

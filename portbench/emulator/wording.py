@@ -16,8 +16,7 @@ _Entry = tuple[Kind, Severity, str, str]  # the last two are a message and advic
 # value, {other} the line of the other access, and {gap} what lies between the two.
 _RACES: dict[Reason, str] = {
     Reason.READ_AFTER_WRITE: "an invocation reads what another wrote at {other}, {gap}",
-    Reason.READ_BEFORE_WRITE: "an invocation writes what another read: it is read here and written "
-    "at {other}, {gap}",
+    Reason.READ_BEFORE_WRITE: "an invocation reads what another overwrites at {other}, {gap}",
     Reason.TWO_WRITES: "invocations write different values to one place, here and at {other}, "
     "{gap}",
     Reason.COMPONENT_WRITES: "invocations store to components of one vector, here and at {other}, "
@@ -26,7 +25,7 @@ _RACES: dict[Reason, str] = {
     Reason.STORE_AFTER_LOAD: "an invocation writes what another read at {other}, {gap}",
     Reason.UNORDERED: "an output depends on who runs first: this loads it with no barrier after "
     "others' updates at {other}, and only a subgroup runs in lock step",
-    Reason.UNORDERED_IN_STORAGE: "an output depends on who runs first: this loads what another "
+    Reason.UNORDERED_ELSEWHERE: "an output depends on who runs first: this loads what another "
     "invocation writes at {other}, {gap}",
 }
 _COMPONENT_ADVICE = "let one invocation store the whole vector, or declare an array of scalars"
@@ -145,6 +144,18 @@ _OTHERS: dict[Reason, _Entry] = {
         "changes",
         "do not rely on rounding error: use integers, or a wider type",
     ),
+    Reason.ABSORBED: (
+        "float",
+        "warning",
+        "`{operation}` in f16 rounds away much of its smaller term, on the way to a wrong output",
+        "add up in f32",
+    ),
+    Reason.ROUNDED: (
+        "float",
+        "warning",
+        "`{operation}` rounds to f16, on the way to an output that is a little wrong",
+        "work in f32, or widen the tolerance",
+    ),
     Reason.WIDE_ANGLE: (
         "float",
         "warning",
@@ -243,7 +254,7 @@ class Wording:
             "race",
             "error",
             *self.place(number),
-            f"race on `{site.variable}`: {_RACES[reason].format(other=other, gap=gap)}",
+            f"on `{site.variable}`, {_RACES[reason].format(other=other, gap=gap)}",
             advice,
             other=other,
             variable=site.variable,

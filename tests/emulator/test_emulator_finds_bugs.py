@@ -51,11 +51,11 @@ BUGS = {
         "9: index 16 is out of range for `few`",
     ),
     # In a single subgroup, the one lane whose read is used is the one that wrote.
-    "no barrier": (POST + "\n" + GATHER, SIZES - {128}, "10: race on `sums`"),
+    "no barrier": (POST + "\n" + GATHER, SIZES - {128}, "10: on `sums`"),
     "no barrier before reuse": (
         POST + BARRIER + GATHER + "sums[subgroup] = 0u;",
         SIZES,
-        "race on `sums`",
+        "on `sums`",
     ),
     "one place for all": ("sums[0] = thread;", SIZES, "write different values to one place"),
     "a divergent barrier": (
@@ -68,7 +68,7 @@ BUGS = {
         SIZES,
         "9: reads `count` before writing it",
     ),
-    "no barrier after clearing": (CLEAR + COUNT + BARRIER + REPORT, SIZES, "race on `count`"),
+    "no barrier after clearing": (CLEAR + COUNT + BARRIER + REPORT, SIZES, "on `count`"),
     "no barrier after counting": (
         CLEAR
         + BARRIER

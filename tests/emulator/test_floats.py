@@ -36,6 +36,7 @@ OPEN = [
     ("y = normalize(vec2(x, x «+ 1.0»)).x;", 0.0, "`normalize` is outside"),
     ("y = smoothstep(x, x «+ 1.0», 0.5);", 1.0, "`smoothstep` is outside"),
     ("y = «select(0.0,» 1.0 / x «, x != 0.0)»;", 0.0, "`/` is outside"),
+    ("y = clamp(x, 2.0, 1.0 «+ 2.0»);", 5.0, "`clamp` is outside"),
     ("y = pow(«abs»(x), 3.0);", -2.0, "negative base"),
     ("y = pow(x, x «+ 1.0»);", 0.0, "`pow` is outside"),
     ("y = tanh(«min»(x «, 15.0»));", 50.0, "`tanh` may be built"),
@@ -116,6 +117,21 @@ def test_rounding_counts_only_past_the_tolerance(body, values, answer, tight, wi
     assert verdict.mismatch is None
     assert [words in each.message for each in verdict.findings] == [True]
     assert_clean(judged_on(body, values, expected, wide))
+
+
+@pytest.mark.parametrize(
+    ("body", "answer", "words"),
+    [
+        ("var s = 0h; for (var k = 0; k < 5000; k++) { s += f16(x); } y = f32(s);", 5000, "away"),
+        ("y = f32(f16(x + 2048.0));", 2049, "rounds to f16"),
+        ("y = f32(f16(x + 0.1));", 7, None),
+    ],
+)
+def test_f16_rounding_is_named_where_it_could_explain_a_wrong_output(body, answer, words):
+    verdict = judged_on(body, [1.0], [answer], 0.5).sizes[32]
+    assert verdict.mismatch
+    assert verdict.explained_by is None
+    assert [words in each.message for each in verdict.findings] == ([True] if words else [])
 
 
 def test_a_doubt_that_gave_a_wrong_answer_is_an_error():

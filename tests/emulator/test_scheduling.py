@@ -108,6 +108,19 @@ def test_only_a_subgroup_runs_in_lock_step(name, has_reference):
     assert_clean(good)
 
 
+def test_what_follows_from_trusting_lock_step_is_left_out():
+    body = """atomicStore(&slots[me], x); var rank = 0u; let first = me / 16u * 16u;
+        for (var k = first; k < first + 16u; k++) { if atomicLoad(&slots[k]) < x { rank++; } }
+        tile[first + rank] = x; workgroupBarrier(); dst[i] = tile[me];
+        spare[i + 129u] = x;"""
+    judgement = judged(framed(body), (4, 16))
+    assert [(x.kind, x.line) for x in judgement.sizes[4].findings] == [
+        ("race", 11),
+        ("out-of-range", 13),
+    ]
+    assert [(x.kind, x.line) for x in judgement.sizes[16].findings] == [("out-of-range", 13)]
+
+
 @pytest.mark.parametrize(
     "body",
     [
@@ -165,7 +178,7 @@ def test_an_output_may_follow_the_order_of_atomics(name):
 @pytest.mark.parametrize(
     "body",
     [
-        "dst[i] = subgroupAdd(1u) «/ size»;",
+        "dst[i] = subgroupAdd(1u) «/ min(size, 64u)»;",
         (
             "let all = subgroupAdd(1u); "
             "dst[atomicAdd(&posts[0], 1u)] = x * 32u / all «* all / 32u * 0u + x»;"

@@ -25,6 +25,8 @@ def _sign(m: Arithmetic, x: Word) -> Word:
 
 
 def _clamp(m: Arithmetic, x: Word, low: Word, high: Word) -> Word:
+    if m.is_float:
+        return m.checked(floats.clamp, x, low, high)
     return m.least(m.most(x, low), high)
 
 

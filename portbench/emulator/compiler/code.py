@@ -20,7 +20,7 @@ Operand = str | int  # WebAssembly text that gives an i64, or a constant
 
 LANE = "(local.get $lane)"
 MOST_LANE_BYTES = 1 << 20
-MOST_TEMPORARIES = 2_000_000  # about ten seconds of compiling
+MOST_TEMPORARIES = 500_000  # some seconds of compiling
 _TEMPORARIES_IN_A_BLOCK = 4000
 _TEMPORARY = re.compile(r"@(\d+)@")
 _DEFINITION = re.compile(r"=(\d+)=")

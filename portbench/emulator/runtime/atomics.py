@@ -40,7 +40,8 @@ def _found_mark(binding: Binding, cell: Cell, mark: int, site: int) -> int:
 def _unordered_mark(binding: Binding, cell: Cell, site: int) -> int:
     between = races.gap(cell.writer, cell.written_at)
     is_local = binding.space == Space.WORKGROUP and not cell.flags & SWAPPED
-    reason = Reason.UNORDERED if is_local else Reason.UNORDERED_IN_STORAGE
+    is_out_of_step = cell.flags & COUNTED or not races.in_my_subgroup(cell.writer)
+    reason = Reason.UNORDERED if is_local and is_out_of_step else Reason.UNORDERED_ELSEWHERE
     return raised(reason, site, cell.site, between)
 
 

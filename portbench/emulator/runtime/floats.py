@@ -117,6 +117,8 @@ def result(x: float, kind: int, mark: int, site: int) -> tuple[int, int]:
     bits = narrowed(flushed(x, kind) if is_loose() else x, kind)
     if not abs(widened(bits, kind)) < math.inf:
         notice(Reason.OVERFLOW)
+    elif kind == F16 and widened(bits, kind) != x:
+        notice(Reason.ROUNDED)
     return bits, noticed(mark, site)
 
 
@@ -133,8 +135,10 @@ def add(
     total = from_f32_bits(a) + from_f32_bits(b)
     if kind == F32 and abs(total) <= _F32_MOST and not state.liberties:  # by far the commonest
         return f32_bits(total), mark
-    y = number(b, kind)
-    total = number(a, kind) + y
+    x, y = number(a, kind), number(b, kind)
+    total = x + y
+    if kind == F16 and 4.0 * abs(rounded(total, kind) - total) > min(abs(x), abs(y)):
+        notice(Reason.ABSORBED)
     if made and is_loose():
         first, second = number(p, kind), number(q, kind)
         if made == Made.BY_PRODUCT:
@@ -193,6 +197,14 @@ def least(kind: int, a: int, b: int, mark: int, site: int) -> tuple[int, int]:
 def most(kind: int, a: int, b: int, mark: int, site: int) -> tuple[int, int]:
     x, y = number(a, kind), number(b, kind)
     return result(y if x < y or x != x else x, kind, mark, site)
+
+
+def clamp(kind: int, a: int, b: int, c: int, mark: int, site: int) -> tuple[int, int]:
+    """A driver may take the median of the three, which differs if the bounds are crossed."""
+    x, low, high = number(a, kind), number(b, kind), number(c, kind)
+    if low > high and x > high:
+        notice(Reason.OUTSIDE_DOMAIN)
+    return result(min(max(x if x == x else low, low), high), kind, mark, site)
 
 
 def compare(kind: int, a: int, b: int, passing: int, mark: int, site: int) -> tuple[int, int]:

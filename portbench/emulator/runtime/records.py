@@ -25,6 +25,8 @@ class Reason(IntEnum):
 
     NONE = 0
     # The value is one of several that WGSL allows. That matters only if an output changes.
+    ROUNDED = auto()  # to f16
+    ABSORBED = auto()  # in an f16 sum, much of the smaller term was rounded away
     REGROUPED = auto()
     FUSED = auto()
     RECIPROCAL = auto()
@@ -32,8 +34,10 @@ class Reason(IntEnum):
     FLUSHED = auto()
     WIDE_ANGLE = auto()
     CANCELLED = auto()
-    UNORDERED_IN_STORAGE = auto()
-    UNORDERED = auto()
+    UNORDERED_ELSEWHERE = auto()  # any other load of an atomic that another is changing
+    UNORDERED = (
+        auto()
+    )  # a load of a workgroup atomic that is counted on, or another subgroup stores
     FAILED_EXCHANGE = auto()
     SIGNED_REMAINDER = auto()
     VARIABLE_IN_LOOP = auto()

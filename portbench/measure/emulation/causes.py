@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from portbench.emulator.runtime.records import Liberty, Reason
-from portbench.measure.emulation.liberties import culprits, suspects
+from portbench.measure.emulation.liberties import culprits, roundings, suspects
 from portbench.measure.emulation.runs import Faults, Run
 from portbench.measure.emulation.standards import Difference, Freedom, Standard, freedoms_among
 from portbench.model.findings import Finding, Kind
@@ -94,13 +94,17 @@ class Causes:
     def verdict(self, size: int) -> SizeVerdict:
         evidence, mismatch, cause = self._sizes[size], None, None
         findings = list(evidence.faults.values())
+        if upset := self._upset_by_order(size):
+            cause, findings = upset
         if self._wrong[size]:
             run, differences = self._wrong[size][0]
-            mismatch, cause = _described(run, differences[0]), self._cause(size, run, differences)
-        elif self._reference is None:
+            mismatch = _described(run, differences[0])
+            cause = cause or self._cause(size, run, differences)
+            findings += () if cause else map(run.finding, roundings(run, differences))
+        elif self._reference is None and not upset:
             findings += self._unreferenced(size)
         if evidence.permuted and not (
-            mismatch or any(x.kind == "size-dependent" for x in findings)
+            cause or mismatch or any(x.kind == "size-dependent" for x in findings)
         ):
             mismatch, cause = self._lane_order(size, evidence.permuted)
         if cause:  # which is known to give a wrong answer, whatever else it is
@@ -108,6 +112,27 @@ class Causes:
         for liberty, run in evidence.liberties.items():
             findings += self._of_liberty(size, liberty, run)
         return SizeVerdict(_distinct(findings), mismatch, cause, evidence.reason)
+
+    def _upset_by_order(self, size: int) -> tuple[Finding, list[Finding]] | None:
+        """A shader that trusts lock step goes on to fail in many places, all from one cause.
+
+        Gives that cause, and the faults that also show at a size where lock step holds.
+        """
+        evidence = self._sizes[size]
+        is_steady = len({frozenset(run.faults) for run in evidence.orders}) == 1
+        if is_steady and not self._freedoms_at[size]:
+            return None
+        for run in evidence.orders:
+            for mark in (x.mark for x in run.trace.reports if x.mark.reason == Reason.UNORDERED):
+                for calm in self._sizes.values():
+                    if not calm.finished or any(mark in each.trace.raised for each in calm.orders):
+                        continue
+                    kept = [x for key, x in evidence.faults.items() if key in calm.faults]
+                    if len(kept) < len(evidence.faults):
+                        cause = run.finding(mark)
+                        message = f"{cause.message}; the faults that follow from it are left out"
+                        return replace(cause, message=message), kept
+        return None
 
     def _cause(self, size: int, run: Run, differences: Sequence[Difference]) -> Finding | None:
         evidence = self._sizes[size]
@@ -187,7 +212,7 @@ class Causes:
             yield from map(run.finding, culprits(liberty, run, differences, has_reference))
 
 
-_UNORDERED = (Reason.UNORDERED, Reason.UNORDERED_IN_STORAGE)
+_UNORDERED = (Reason.UNORDERED, Reason.UNORDERED_ELSEWHERE)
 
 
 def _errors_in(faults: Faults) -> set[int]:

@@ -31,6 +31,12 @@ def suspects(
     return [sorted({x for x in marks if x.reason in reasons}, reverse=True) for marks in circles]
 
 
+def roundings(run: Run, errors: Sequence[Difference]) -> list[Mark]:
+    """Rounding to f16 that may be why an output is wrong. That is a lead, and no proof."""
+    reasons = [Reason.ABSORBED, Reason.ROUNDED] if errors[0].is_slight else [Reason.ABSORBED]
+    return suspects(run, errors, reasons)[0][:1]
+
+
 def culprits(
     liberty: Liberty, run: Run, differences: Sequence[Difference], has_reference: bool
 ) -> list[Mark]:

@@ -13,7 +13,7 @@ from portbench.errors import Shortage
 from portbench.measure.bound_job import BoundJob
 from portbench.measure.resources import Resources
 from portbench.measure.workspace import Workspace
-from portbench.model.fields import Array, copy_of
+from portbench.model.fields import Array
 from portbench.model.findings import Finding
 from portbench.model.job import SUBGROUP_REPORT, Job, Place
 from portbench.model.reference import Piece
@@ -75,6 +75,7 @@ class Runs:
             self.device.resources[report].is_checked = False
         self.executed: set[Place] = set()
         self.wrote = False
+        self._firsts: dict[tuple[str, str], Array] = {}
 
     def run(self, conditions: Conditions) -> Run:
         """A run that is out of time raises Unfinished."""
@@ -109,12 +110,15 @@ class Runs:
             self._workspace.run(self._job.run)
         finally:
             trace = machine.finish()
-        run = Run(trace, Wording(trace, self._shaders), {}, {})
+        run = Run(trace._replace(written={}), Wording(trace, self._shaders), {}, {})
         for name in () if trace.is_halted else self._watched:
             resource = self.device.resources[self._resources.names[name]]
-            run.outputs[name] = copy_of(resource.data).view(self._resources.memories[name].element)
+            element = self._resources.memories[name].element
+            run.outputs[name] = self._kept(name, "data", resource.data.copy()).view(element)
             if resource in trace.written:
-                run.written[name] = trace.written[resource]
+                sites, marks = trace.written[resource]
+                kept = self._kept(name, "sites", sites), self._kept(name, "marks", marks)
+                run.written[name] = Written(*kept)
         run.faults = dict(self._faults(run))
         self.executed.update(map(run.wording.place, trace.executed))
         self.wrote |= trace.wrote
@@ -123,6 +127,11 @@ class Runs:
                 reason, {k: x for k, x in run.faults.items() if x.kind != "no-progress"}
             )
         return run
+
+    def _kept(self, output: str, part: str, values: Array) -> Array:
+        """Most runs of a job leave the same as its first, and so share that one's arrays."""
+        first = self._firsts.setdefault((output, part), values)
+        return first if np.array_equal(first, values) else values
 
     def _why_unfinished(self, run: Run) -> str | None:
         last = {event.mark.reason: event.mark.site for event in run.trace.reports}

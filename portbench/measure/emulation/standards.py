@@ -1,14 +1,15 @@
 """What a run's outputs are held to: a declared reference, or the outputs of another run."""
 
+import math
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
 from portbench.model.fields import Array, copy_of, field_of, field_paths
-from portbench.model.mismatch import mismatch, wrong_elements
+from portbench.model.mismatch import Mismatch, mismatch, wrong_elements
 from portbench.model.reference import bounds_around
 from portbench.model.resources import Memory
-from portbench.model.tolerance import Tolerance
+from portbench.model.tolerance import USUAL_RELATIVE, Tolerance
 
 Bounds = tuple[Array, Array]
 
@@ -27,6 +28,7 @@ class Difference(NamedTuple):
     first: int
     byte: int  # within that element
     text: str
+    is_slight: bool  # whether the first is off by no more than f16 could explain
 
 
 class Standard:
@@ -70,7 +72,12 @@ class Standard:
         text = found.describe(name, self._memories[name])
         if name in self._sorted:
             text = f"`{name}` holds other values, in whatever order they are taken"
-        return Difference(name, wrong, found.first, found.byte, text)
+        return Difference(name, wrong, found.first, found.byte, text, _is_slight(found))
+
+
+def _is_slight(found: Mismatch) -> bool:
+    actual, low, high = (float(each[0]) for each in (found.actual, found.low, found.high))
+    return max(low - actual, actual - high) <= USUAL_RELATIVE[2] * abs(actual) < math.inf
 
 
 def freedoms_among(
