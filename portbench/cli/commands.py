@@ -46,8 +46,8 @@ def devices(
 ) -> None:
     """Shows adapters, their limits, and subgroups as measured."""
     from portbench.cli.tables.devices import render
+    from portbench.commands.devices import inspect_adapters
     from portbench.commands.settings import options_of
-    from portbench.measure.runner import inspect_adapters
 
     found = inspect_adapters(options_of(shared.settings(context)))
     if as_json:

@@ -9,12 +9,13 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from portbench.devices.discovery import Machine, Target
+from portbench.devices.discovery import Target
 from portbench.devices.drivers import dxc, subgroup_switch
 from portbench.devices.interface import Device
-from portbench.errors import CaseFailure, Shortage, Skip
-from portbench.measure import instruments, probe
-from portbench.measure.baseline import Unrepeatable, reference_from
+from portbench.errors import CaseFailure, Skip
+from portbench.measure import probe
+from portbench.measure.baseline import Baseline
+from portbench.measure.blame import explain_wrong
 from portbench.measure.checker import check_the_checker
 from portbench.measure.clock import Clock
 from portbench.measure.outcome import Outcome
@@ -26,12 +27,10 @@ from portbench.measure.workspace import (
     Workspace,
     pipeline_of,
 )
-from portbench.model.adapter import FXC, SUBGROUP_SIZES, Adapter, Subgroups
+from portbench.model.adapter import FXC, Adapter, Subgroups
 from portbench.model.fields import Array
-from portbench.model.job import Indirect, Job, Pass
-from portbench.model.options import Options
+from portbench.model.job import Job
 from portbench.model.reference import Piece
-from portbench.plan.cases import baseline_candidate
 from portbench.plan.problem import Problem
 
 _COMPILE_BATCH = 24
@@ -62,9 +61,8 @@ class Runner:
         self._device = started
         self._history = ClockHistory() if self.adapter.in_browser else None
         self._loaded: LoadedProblem | None = None
-        # Neither is tried again for each rival.
-        self._unloadable: tuple[Problem, CaseFailure] | None = None
-        self._no_reference: tuple[Problem, CaseFailure] | None = None
+        self._unloadable: tuple[Problem, CaseFailure] | None = None  # not tried again for each case
+        self._baseline: Baseline | None = None
         self._probed_sizes: dict[int, int | None] = {}
 
     def __enter__(self) -> Self:
@@ -220,7 +218,8 @@ class Runner:
                     outcome.probed_size = self._probed_size(job)
             outcome.worker = self._workspace.device.id
             if outcome.status == "wrong":
-                self._explain(loaded, job, outcome, timeout)
+                with self._within(timeout):
+                    explain_wrong(outcome, job, loaded, self.adapter)
         except CaseFailure as failure:
             self._seconds_left()
             return Outcome.of(failure)
@@ -228,69 +227,19 @@ class Runner:
 
     def _take_reference(self, loaded: LoadedProblem, job: Job, timeout: float, timed: bool) -> None:
         problem = loaded.problem
-        baseline = baseline_candidate(problem, self.adapter)
-        if not (self._no_reference and self._no_reference[0] is problem):
+        if self._baseline is None or self._baseline.problem is not problem:
+            self._baseline = Baseline(problem, self.adapter)
+
+        def run(model: Job) -> dict[str, Array]:
             try:
-                if (model := baseline.job) is None:
-                    raise baseline.failure or AssertionError
-                bounds = reference_from(problem, lambda: self.outputs(problem, model, timeout))
-                loaded.checker.set_bounds(bounds)
-                return
-            except CaseFailure as failure:
-                self._seconds_left()
-                self._no_reference = problem, failure
-        cause = self._no_reference[1]
-        is_baseline = baseline.job is not None and job.steps == baseline.job.steps
-        if is_baseline and not timed and isinstance(cause, Unrepeatable):
-            # Its order may be free, as in an append. The emulator tells that from a race.
-            log.warning("on %s, %s", self.adapter.name, cause)
-        elif is_baseline or isinstance(cause, Shortage):
-            raise cause
-        else:
-            first_line = str(cause).strip().partition("\n")[0]
-            raise Shortage(
-                f"there is no reference, since the baseline, {baseline.case.variant}, did not run "
-                f"({cause.status}: {first_line})"
-            )
+                return self.outputs(problem, model, timeout)
+            finally:
+                self._seconds_left()  # the deadline is not the baseline's fault
+
+        loaded.checker.set_bounds(self._baseline.bounds_for(job, run, timed))
 
     def _probed_size(self, job: Job) -> int | None:
         workgroups = {math.prod(step.workgroup) for step in job.passes}
         for workgroup in workgroups - self._probed_sizes.keys():
             self._probed_sizes[workgroup] = probe.size_at(self._workspace, workgroup)
         return min(filter(None, map(self._probed_sizes.get, workgroups)), default=None)
-
-    def _explain(self, loaded: LoadedProblem, job: Job, wrong: Outcome, timeout: float) -> None:
-        """Raises Skip if the driver, and not the shader, is to blame."""
-        # A shader that does not report its size may have had fewer lanes than it says it needs.
-        doubts_size = job.min_lanes > min(SUBGROUP_SIZES) and wrong.subgroup_size is None
-        if doubts_size or self.adapter.backend == "metal":
-            record: list[int] = []
-            with contextlib.suppress(CaseFailure), self._within(timeout):
-                recording = instruments.recording(job, subgroup_size=doubts_size)
-                record = loaded.scratch_after(recording, instruments.RECORD).tolist()
-            for step, size in zip(job.steps, record, strict=False):
-                if isinstance(step, Pass):
-                    self._blame_driver(step, size, job.min_lanes if doubts_size else 0)
-        if self.adapter.software and "Mesa 22" in self.adapter.driver:
-            wrong.reason = f"{wrong.reason}. Mesa 22 ends loops after 65,535 iterations in all"
-
-    def _blame_driver(self, step: Pass, size: int, min_lanes: int) -> None:
-        if 0 < size < min_lanes:
-            raise Skip(f"needs {min_lanes} lanes; the driver compiled this shader for {size}")
-        has_work = not isinstance(step.groups, Indirect) and min(step.groups) > 0
-        if not size and has_work and self.adapter.backend == "metal":
-            raise Skip(
-                f"Metal dropped the dispatch of `{step.entry}`: its {math.prod(step.workgroup)} "
-                "invocations pass this pipeline's own thread limit, which falls as a shader uses "
-                "more registers"
-            )
-
-
-def inspect_adapters(options: Options) -> list[tuple[int | None, Adapter]]:
-    """Opens and probes each adapter. Each comes with its index, if `--adapter` knows it by one."""
-    machine = Machine(options)
-    found = []
-    for target in machine.named(options.adapters or ["all"]):
-        with Runner(machine.at_asked_size(target)) as runner:
-            found.append((machine.index_of(target), runner.adapter))
-    return found

@@ -156,7 +156,7 @@ def _packed(
         for key, value in given.items():
             shares[_owner(str(key), variables, declared)][key] = value
         return {v.name: wgsl.pack(v.name, v.type, shares[v.name]) for v in variables}
-    if len(variables) > 1:
+    if len(variables) > 1 and not may_be_padded:  # the release gave each the same numbers
         names = [each.name for each in variables]
         raise UsageError(
             f"a list of numbers fills one uniform, and the shader has {' and '.join(names)}; "

@@ -3,12 +3,13 @@ import pytest
 from helpers import check, cli, cli_json, linux_only, problem_on
 
 from portbench import UnavailableError
+from portbench.commands.devices import inspect_adapters
 from portbench.devices import discovery
 from portbench.devices.discovery import Machine, Target
 from portbench.devices.drivers import hidden_gpu, lavapipe
 from portbench.devices.emulated import emulated_adapter
 from portbench.kernels.transpose import kernel
-from portbench.measure.runner import Runner, inspect_adapters
+from portbench.measure.runner import Runner
 from portbench.model.options import Options
 
 NO_DRIVERS = {"VK_DRIVER_FILES": "/nonexistent", "__EGL_VENDOR_LIBRARY_FILENAMES": "/nonexistent"}

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 import portbench as pb
 from portbench.cli.tables import devices
+from portbench.commands.devices import inspect_adapters
 from portbench.devices import discovery
 from portbench.devices.discovery import Machine
 from portbench.devices.drivers import dxc, lavapipe
 from portbench.devices.drivers.driver import Dxc
-from portbench.measure.runner import inspect_adapters
 from portbench.model.options import Options
 from portbench.plan.cases import plan_candidate
 
