@@ -14,7 +14,7 @@ from portbench.model.fields import Array
 from portbench.model.kernel import Kernel
 from portbench.model.paths import typed
 from portbench.model.tolerance import Tolerance
-from portbench.plan.bare.kernel import BareShader
+from portbench.plan.bare.kernel import SHADER_SUFFIXES, BareShader
 from portbench.plan.selection import Selection, select
 from portbench.results.recorder import Recorder
 from portbench.results.row import Result
@@ -23,7 +23,9 @@ _FOR_BARE_SHADERS = {"entry": "--entry", "groups": "--groups", "buffers": "--buf
 
 
 def is_shader_file(kernel: Kernel | PathLike) -> bool:
-    return not isinstance(kernel, Kernel) and os.fspath(kernel).strip().lower().endswith(".wgsl")
+    return not isinstance(kernel, Kernel) and os.fspath(kernel).strip().lower().endswith(
+        SHADER_SUFFIXES
+    )
 
 
 def bare_shader(path: PathLike, settings: Settings) -> BareShader:

@@ -98,7 +98,7 @@ def require_bindable(variable: tree.Variable) -> None:
     elif isinstance(type_, types.Texture):
         is_bindable = type_.kind in ("sampled", "storage")
     else:
-        is_bindable = variable.space != "handle"
+        is_bindable = variable.space != "handle" and not isinstance(type_, types.Opaque)
     if not is_bindable:
         raise Skip(f"`{variable.name}` is a {type_}, which portbench cannot bind")
 

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from portbench.wgsl import tree
-from portbench.wgsl.types import Pointer, Struct
+from portbench.wgsl.types import Pointer, Reference, Struct
+
+PLACES_IN_GRID = ("workgroup_id", "global_invocation_id")
 
 Guards = tuple[tree.Node, ...]  # the conditions and loops that decide whether something runs
 
@@ -29,6 +31,37 @@ def root_of(node: tree.Expression) -> tree.Node | None:
         case tree.Dereference():
             return root_of(node.pointer)
     return None
+
+
+def grid_axes(entry: tree.Function) -> int:
+    """Along how many axes, from x on, it can tell one workgroup from another."""
+    axes = 0
+    for function in tree.functions_from(entry):
+        taken_apart = set()
+        for node in tree.walk(function):  # which meets a whole before its parts
+            if isinstance(node, tree.Index | tree.Swizzle) and _is_place_in_grid(node.base):
+                taken_apart.add(node.base)
+                axes = max(axes, 1 + _last_component(node))
+            elif _is_place_in_grid(node) and node not in taken_apart:
+                return 3
+    return axes
+
+
+def _last_component(node: tree.Index | tree.Swizzle) -> int:
+    if isinstance(node, tree.Swizzle):
+        return max(node.components)
+    index = node.index.value if isinstance(node.index, tree.Constant) else None
+    return index if isinstance(index, int) else 2
+
+
+def _is_place_in_grid(node: tree.Node) -> bool:
+    match node:
+        case tree.ValueUse(declaration=tree.Parameter(builtin=builtin)):
+            return builtin in PLACES_IN_GRID
+        case tree.Field(base=tree.Expression(type=held), position=position):
+            held = held.store if isinstance(held, Reference) else held
+            return isinstance(held, Struct) and held.members[position].builtin in PLACES_IN_GRID
+    return False
 
 
 class Dependence:

@@ -35,7 +35,8 @@ class Fill(NamedTuple):
 
     def __str__(self) -> str:
         if self.kind == "constant":
-            return f"{'.'.join(self.path)}={self.least}" if self.least else "zeros"
+            named = f"{'.'.join(self.path)}={self.least}".removeprefix("=")
+            return named if self.least else "zeros"
         return f"random {self.kind} in [{self.least}, {self.most})"
 
 

@@ -11,13 +11,15 @@ USUAL_COUNT = 1024
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _AXES = (
-    {"width", "w", "cols", "columns", "nx"},
-    {"height", "h", "rows", "ny"},
+    {"width", "w", "cols", "ncols", "columns", "nx"},
+    {"height", "h", "rows", "nrows", "ny"},
     {"depth", "d", "nz"},
 )
 _EXTENTS = {"size", "sizes", "dim", "dims", "dimensions", "extent", "resolution", "shape", "grid"}
 _COUNTS = {"n", "ne", "count", "len", "length", "size", "num", "total", "elements", "numel"}
 _ZEROS = {"offset", "start", "base", "first", "index", "idx", "pad", "padding", "shift", "origin"}
+_TOTALS = {"size", "total", "elements", "numel", "threads"}
+_FEW = {"sample", "samples", "iterations", "steps", "bounces", "lights"}  # for each invocation
 _MATRIX_SIDES = {"m", "n", "k"}
 
 
@@ -54,9 +56,22 @@ def axis_named(path: str) -> int | None:
     if last in ("x", "y", "z") and outer and words_of(outer[-1]) & _EXTENTS:
         return "xyz".index(last)
     words = words_of(last)
+    if words & {"ne", "dim", "shape"} and (numbered := _tensor_axis(last)) is not None:
+        return min(numbered, 2)
     if words & _EXTENTS and (letters := words & {"x", "y", "z"}):
         return "xyz".index(min(letters))
     return next((axis for axis, names in enumerate(_AXES) if words & names), None)
+
+
+def _tensor_axis(name: str) -> int | None:
+    """As in `ne1` or `stride_src2`. Axis 0 is the contiguous one."""
+    return int(name[-1]) if name.endswith(("0", "1", "2", "3")) else None
+
+
+def _is_a_factor(name: str) -> bool:
+    """Such as `n_heads` or `seq_len`: a count of something that need not be the elements."""
+    words = words_of(name)
+    return names_a_count(name) and len(words) > 1 and not words & (_TOTALS | _ZEROS)
 
 
 def names_a_count(path: str) -> bool:
@@ -77,14 +92,21 @@ def guess(
         if is_part and outer[-1].isdigit() and int(outer[-1]) < 4 and not last.isdigit():
             return float("xyzw".index(last) == int(outer[-1]))  # a matrix is the identity
         return 1.0 if axis is None else float(extent.plane[axis])
+    if words & {"last", "end"}:
+        return extent.count
     if words & _ZEROS:
         return 0
     if "stride" in words:
-        return extent.plane[0] if words & {"row", "y"} else 1
+        inner_axes = _tensor_axis(last) or int(bool(words & {"row", "y"}))
+        return math.prod(extent.plane[:inner_axes])
     if axis is not None:
         return extent.plane[axis]
     if last.lower() in _MATRIX_SIDES and len(_MATRIX_SIDES & {s.lower() for s in siblings}) > 1:
         return math.isqrt(extent.count)
+    if words & _FEW:
+        return 4
+    if _is_a_factor(last) and (factors := sum(map(_is_a_factor, siblings))) > 1:
+        return 1 << max((extent.count.bit_length() - 1) // factors, 1)  # loops over them may nest
     return extent.count if words & _COUNTS else 1
 
 

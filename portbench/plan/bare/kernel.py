@@ -28,6 +28,8 @@ from portbench.wgsl import types
 # All but the first are refused by name.
 _ARRAY_FILES = (".npy", ".npz", ".pkl", ".pickle", ".bin", ".csv", ".txt", ".png")
 
+SHADER_SUFFIXES = (".wgsl", ".wesl")
+
 
 class BareShader:
     """An integer `const` or `override` is tuned, so it must not change the answer. Whatever else
@@ -64,7 +66,7 @@ class BareShader:
         paths = {typed(name).resolve(): typed(name) for name in split_variants(given)}
         paths.pop(self.baseline.path.resolve(), None)
         for path in paths.values():
-            if path.suffix.lower() != ".wgsl":
+            if path.suffix.lower() not in SHADER_SUFFIXES:
                 raise UsageError(f"with a .wgsl kernel, --variant takes .wgsl files, not {path}")
             yield ShaderFile(path, self.preprocess, self.baseline.entry, is_required=False)
 

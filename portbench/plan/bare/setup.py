@@ -1,5 +1,6 @@
 """One size of a bare shader: its resources, its uniforms and its grid, and what was assumed."""
 
+import functools
 import math
 from collections.abc import Iterator, Mapping
 
@@ -19,6 +20,7 @@ from portbench.plan.bare.shader import ShaderFile, is_uniform
 from portbench.plan.bare.uniforms import Number
 from portbench.plan.passes import require_bindable
 from portbench.wgsl import tree, types
+from portbench.wgsl.dependence import grid_axes
 
 NOTHING = "(nothing)"  # the output of a shader that can write to none
 
@@ -105,7 +107,8 @@ class Setup:
         written = (
             self._variables[name].type for name in self.entry.writes & self._variables.keys()
         )
-        return max((each.axes for each in written if isinstance(each, types.Texture)), default=1)
+        axes = max((each.axes for each in written if isinstance(each, types.Texture)), default=1)
+        return min(axes, _grid_axes(self.entry) or 1)
 
     def _uniform_values(self) -> Iterator[tuple[str, Number]]:
         fields = uniforms.all_spellings(filter(is_uniform, self._variables.values()))
@@ -165,6 +168,8 @@ class Setup:
 
     def grid(self, entry: wgsl.EntryPoint, values: Mapping[str, Number]) -> tuple[int, ...]:
         """Without `--groups`, there is an invocation for each element."""
+        if self._groups is None and _is_one_workgroup(entry):
+            return (1,)
         if self._groups is None:
             workgroup = entry.workgroup_size
             dimensions = max(_dimensions(workgroup), self._texture_dimensions())
@@ -197,7 +202,8 @@ class Setup:
                 yield f"override {name} = {value}", f"--set {name}=VALUE"
         if self._groups is None:
             grid = " x ".join(map(str, self.grid(self.entry, self._values)))
-            yield f"{grid} workgroups, an invocation for each element", "--groups X[,Y[,Z]]"
+            assumed = f"{grid} workgroups, an invocation for each element"
+            yield "1 workgroup" if grid == "1" else assumed, "--groups X[,Y[,Z]]"
         for name, each in self.memories.items():
             facts, forms = [], []
             if each.size and name not in self._given:
@@ -215,6 +221,28 @@ class Setup:
             fields = [f"{part.path.partition('.')[2] or name}={v:g}" for part, v in guessed.items()]
             if fields:
                 yield f"{name}: {_listed(fields)}", f"--set {fields[0].partition('=')[0]}=VALUE"
+
+
+@functools.lru_cache(maxsize=16)
+def _grid_axes(entry: wgsl.EntryPoint) -> int:
+    try:
+        return grid_axes(entry.module.function(entry.name))
+    except wgsl.ShaderError:  # which whatever compiles it will report
+        return 3
+
+
+def _is_one_workgroup(entry: wgsl.EntryPoint) -> bool:
+    """More would all do the same, unless they share out the work through atomics."""
+    has_atomics = any(x.space == "storage" and _holds_atomics(x.type) for x in entry.resources)
+    return not (has_atomics or _grid_axes(entry))
+
+
+def _holds_atomics(type_: types.Type) -> bool:
+    if isinstance(type_, types.Struct):
+        return any(_holds_atomics(member.type) for member in type_.members)
+    if isinstance(type_, types.Array):
+        return _holds_atomics(type_.element)
+    return isinstance(type_, types.Atomic)
 
 
 def _listed(items: list[str]) -> str:
