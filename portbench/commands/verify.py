@@ -31,6 +31,9 @@ from portbench.plan.problem import Problem
 from portbench.results.records import Case, Verdict
 from portbench.results.row import Result
 
+# Made-up problems are small, so one that takes longer than this is likely never to end.
+_MADE_UP_SECONDS = 10.0
+
 log = logging.getLogger(__name__)
 
 
@@ -47,6 +50,8 @@ class Verification:
     ) -> None:
         self._selection = request.selection.at_awkward_sizes()
         self._request, self._options, self._recorder = request, request.options, request.recorder
+        if self._selection.kernel.made_up:
+            self._options = dataclasses.replace(self._options, default_timeout=_MADE_UP_SECONDS)
         self._allowed = kinds_named(allow)
         self._emulate_only = emulate_only
         self._linear_lanes = linear_lanes or "lane-order" in self._allowed
@@ -117,6 +122,7 @@ class Verification:
         sizes = tuple(size for size, candidate in candidates.items() if candidate.job)
         if job and sizes:
             judgement = judge.of(job, sizes)
+            scales = dataclasses.replace(scales, by_size=list(judgement.sizes.values()))
             self._take_note(judgement, judge.problem, candidates[sizes[0]].case.variant)
         for size in waiting:
             candidate = candidates[size]

@@ -1,5 +1,6 @@
 """What `verify` has to say of a shader: one fault or doubt, at one line."""
 
+import re
 from collections.abc import Iterable
 from typing import Literal, get_args
 
@@ -70,7 +71,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     def identity(self) -> tuple[object, ...]:
         """The same wherever one fault shows, although its message may hold other numbers."""
         places = {(self.file, self.line), self.other}
-        about = self.message if self.kind in ("unjudged", "rejected") else self.variable
+        has_no_variable = self.kind in ("unjudged", "rejected")
+        about = re.sub(r"\d+", "", self.message) if has_no_variable else self.variable
         return self.kind, frozenset(places), about
 
     def brief(self) -> "Finding":

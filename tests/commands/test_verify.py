@@ -3,12 +3,15 @@
 import importlib.util
 import os
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import cli, cli_json, linux_only
 
 import portbench as pb
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 SIZES = {4, 8, 16, 32, 64, 128}
 needs_tint = pytest.mark.skipif(not importlib.util.find_spec("wgpudawn"), reason="needs Dawn")
 
@@ -300,3 +303,72 @@ def test_wgpu_does_misplace_a_nested_struct(tmp_path):
         ("good", False, "ok"),
         ("good", True, "ok"),
     }
+
+
+# With nothing but the shader given: the kind that each gets, and whether inputs may be to blame.
+BARE = {
+    "gather": ("dst[i] = src[src[i] * 2];", "out-of-range", True),
+    "no guard": ("dst[i] = src[i + 1];", "out-of-range", True),
+    "loop": ("for (var k = 0u; k < src[0]; k++) { tile[k] = 1; }", "out-of-range", True),
+    "scatter": ("dst[src[i]] = i;", "race", True),
+    "endless": ("while src[i] != 2000 { dst[i] = 1; }", "no-progress", True),
+    "past a tile": ("if src[i] > 0 { tile[me + 1] = 1; } dst[i] = 1;", "out-of-range", False),
+    "no barrier": ("tile[me] = src[i]; dst[i] = tile[63 - me];", "race", False),
+    "one total": ("if src[i] > 0 { dst[0] += src[i]; }", "race", False),
+    "lock step": (
+        "atomicStore(&posted[me], src[i]); dst[i] = atomicLoad(&posted[me ^ 31]);",
+        "uninitialised",
+        False,
+    ),
+}  # fmt: skip
+
+
+def bare(folder, body, **settings):
+    (folder / "bare.wgsl").write_text(
+        shader(body, "var<workgroup> posted: array<atomic<u32>, 64>;")
+    )
+    return pb.verify_kernel(folder / "bare.wgsl", **{"emulate_only": True, **settings})
+
+
+@pytest.mark.parametrize("name", BARE)
+def test_only_what_made_up_inputs_may_have_caused_is_softened(tmp_path, name):
+    body, kind, is_doubtful = BARE[name]
+    found = [x for row in bare(tmp_path, body) for x in row.findings if x.kind == kind]
+    assert {(each.severity, "made-up" in each.message) for each in found} == {
+        ("warning", True) if is_doubtful else ("error", False)
+    }
+
+
+def test_with_real_inputs_the_same_fault_is_an_error(tmp_path):
+    buffers = {"src": np.full(64, 40, np.uint32), "dst": 64}
+    rows = bare(tmp_path, BARE["gather"][0], buffers=buffers, groups=1)
+    assert {(x.kind, x.severity) for row in rows for x in row.findings} == {
+        ("out-of-range", "error")
+    }
+
+
+def test_a_shader_that_ignores_its_place_in_the_grid_gets_one_workgroup(tmp_path):
+    (tmp_path / "one.wgsl").write_text(shader("dst[me] = src[me];").replace("let i = id.x;", ""))
+    pb.assert_portable(tmp_path / "one.wgsl", emulate_only=True, strict=True, save_outputs=tmp_path)
+    assert np.count_nonzero(np.load(tmp_path / "dst.npy") < 1024) == 64
+
+
+@linux_only
+def test_a_run_that_wrote_nothing_is_unjudged_everywhere(tmp_path):
+    rows = bare(tmp_path, "if i > 5000 { dst[i] = 1; }", emulate_only=False, adapters="software:8")
+    assert len(rows) == 7
+    for row in rows:
+        assert row.unjudged and ["wrote nothing" in each.message for each in row.findings] == [True]
+
+
+@linux_only
+def test_what_did_not_end_in_the_emulator_is_kept_from_a_real_driver(tmp_path):
+    first, *_ = bare(tmp_path, BARE["endless"][0], emulate_only=False, adapters="software:8")
+    assert (first.emulated, first.status) == (False, "skipped") and "may hang" in first.reason
+
+
+@pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*/*.py")), ids=lambda path: path.stem)
+def test_an_example_passes_strict(example):
+    rows = pb.verify_kernel(example, emulate_only=True, quick=True)
+    assert "ok" in {row.status for row in rows} <= {"ok", "skipped"}
+    assert [each.headline for row in rows for each in row.findings] == []

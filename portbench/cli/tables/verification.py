@@ -150,7 +150,9 @@ def last_line(results: Sequence[Result], strict: bool) -> str:
     counts = [_counted(severities.count(each), each) for each in ("error", "warning")]
     if failed := sum(result.status in FAILURES for result in results):
         counts.append(f"{failed} of {_counted(len(results), 'case')} failing")
-    outcome = "Passed" if any(result.status == "ok" for result in results) else "Not judged"
+    outcome = (
+        "Passed" if any(r.status == "ok" and not r.unjudged for r in results) else "Not judged"
+    )
     line = f"{'Failed' if fails(results, strict) else outcome}: {', '.join(counts)}."
     if unjudged := [result for result in results if result.unjudged]:
         line += f" Unjudged at {_places(unjudged)}."

@@ -56,13 +56,14 @@ class Reader:
 
 def _native_only(shader: Shader) -> list[Finding]:
     module = wgsl.load(shader.wgsl)
-    if not (used := module.features & _NATIVE_ONLY.keys()):
+    if used := module.features & _NATIVE_ONLY.keys():
+        first = next(x for name, x in module.pieces.items() if module.features_of([name]) & used)
+        start, names = first.start, " and ".join(_NATIVE_ONLY[each] for each in sorted(used))
+    elif enabled := sorted(name for name in module.directives if name.startswith("wgpu_")):
+        start, names = module.source.code.index(enabled[0]), " and ".join(enabled)
+    else:
         return []
-    first = next(
-        piece for name, piece in module.pieces.items() if module.features_of([name]) & used
-    )
-    line, _ = module.source.position(first.start)
-    names = " and ".join(_NATIVE_ONLY[each] for each in sorted(used))
+    line, _ = module.source.position(start)
     message = f"WebGPU has no {names}, so no browser takes this module, and Tint did not check it"
     advice = "if it is only for native wgpu, write `// portbench: allow rejected` on this line"
     return [Finding("rejected", "warning", *shader.locate(line), message, advice)]

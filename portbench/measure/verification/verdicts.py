@@ -24,12 +24,27 @@ class Scales:
     job: Job | None
     allowed: frozenset[Kind]
     made_up: frozenset[str]
+    by_size: Sequence[SizeVerdict] = ()
 
     def weighed(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
         kept = waivers.kept(findings, self.job.shaders if self.job else [], self.allowed)
+        kept = [self._advised(finding) for finding in kept]
         if self.job:
-            kept = [made_up.softened(finding, self.job, self.made_up) for finding in kept]
+            kept = [made_up.softened(x, self.job, self.made_up, self._is_general(x)) for x in kept]
         return tuple({finding.identity: finding for finding in reversed(kept)}.values())[::-1]
+
+    def _advised(self, finding: Finding) -> Finding:
+        if finding.kind != "uninitialised" or self._is_general(finding):
+            return finding
+        advice = (
+            "at other sizes a store gets here first, so the shader trusts a subgroup size or "
+            "lock step: add a barrier, or go by subgroup_size"
+        )
+        return replace(finding, advice=advice)
+
+    def _is_general(self, finding: Finding) -> bool:
+        judged = (each.findings for each in self.by_size if not each.reason)
+        return all(finding.identity in {x.identity for x in findings} for findings in judged)
 
     def unjudged(self, why: str, variant: str, advice: str = "") -> Finding:
         """It stands at the entry point, so that a comment there can waive it."""
@@ -53,7 +68,7 @@ class Scales:
         if verdict.status != "skipped":
             return verdict
         advice = "check it on a real adapter, or pass --allow unjudged"
-        doubt = self.unjudged(verdict.reason or "", candidate.case.variant, advice)
+        doubt = self.unjudged(str(verdict.reason).strip(), candidate.case.variant, advice)
         return _verdict(candidate, self.weighed([*read, doubt]), "skipped", verdict.reason)
 
     def of_emulation(
