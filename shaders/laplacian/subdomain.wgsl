@@ -14,6 +14,7 @@ const PREFETCH = {{ PREFETCH }}u;
 // so a few threads touch a border point PREFETCH planes ahead. This changes no value; the store
 // only keeps the compiler from dropping the loads.
 fn touch(i: u32) {
+    // portbench: allow float only the poison of a test is a NaN here
     if u[i] == f[i] {
         f[i] = u[i];
     }
