@@ -100,16 +100,14 @@ class LoadedProblem:
             lead, rewind = lead + rewind, []
         return Schedule(
             lead=lead,
-            between=[*rewind, *self._eviction],
+            between=[*rewind, *(self.eviction if self.problem.cold else [])],
             runs=bound.timeable,
             after=self.checker.commands(),
             reads=[*self.checker.reads(), *bound.reads()],
         )
 
     @functools.cached_property
-    def _eviction(self) -> list[Command]:
-        if not self.problem.cold:
-            return []
+    def eviction(self) -> list[Command]:
         adapter = self._adapter
         vectors = min(_BALLAST_BYTES[adapter.type], adapter.max_binding_bytes) // 16
         ballast = self.resources.companion(Scratch("u32", 4 * vectors))

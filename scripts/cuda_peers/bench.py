@@ -4,12 +4,14 @@ import functools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import cupy
 
 from cuda_peers import graphs
 from cuda_peers.peer import Peer, Run
+from cuda_peers.preparing import saved_pieces
 from portbench import Params
 from portbench.measure.outcome import Outcome
 from portbench.model.adapter import Adapter
@@ -133,8 +135,9 @@ class SharedProblem(Problem):
     """Hands each piece to CUDA on its way to the worker, so the reference is computed once."""
 
     cuda: CudaBench
+    saved: Path | None
 
     def pieces(self) -> Iterator[Piece]:
-        for piece in super().pieces():
+        for piece in saved_pieces(self.saved) if self.saved else super().pieces():
             self.cuda.upload(piece)
             yield piece

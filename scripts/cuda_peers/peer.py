@@ -10,7 +10,7 @@ import cupy
 from numpy.typing import NDArray
 
 from portbench import Params
-from portbench.model.values import Value
+from portbench.model.values import Value, show_params
 
 Arrays = Mapping[str, Any]
 Run = Callable[[], object]
@@ -61,6 +61,10 @@ class Benchmark:
     targets: Sequence[Target]
     cold: bool = False
     finalists: int | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.kernel} {show_params(self.sizes)}{', cold' if self.cold else ''}"
 
 
 @functools.cache

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from cuda_peers.peer import Benchmark, Mean
 from portbench.analysis.statistics import time_ratio
 from portbench.analysis.summary import result_of
-from portbench.model.values import show_params
 from portbench.report import formats
 from portbench.results.estimates import median_seconds
 from portbench.results.records import Measurement
@@ -64,9 +63,8 @@ def verdicts(races: Iterable[Race], ceiling: Measurement, card: str) -> Iterator
             share = _rate_ratio(_fastest(portable, target.variant), ours)
             if target.mean:
                 means[target.mean, benchmark.cold].append((ratio, share))
-            sizes = show_params(benchmark.sizes)
             yield {
-                "kernel": f"{benchmark.kernel} {sizes}{', cold' if benchmark.cold else ''}",
+                "kernel": benchmark.title,
                 "WGSL": _show(ours),
                 "in limits": f"{share.value:.3f}" if share else "no result",
                 "against": _show(peer),
