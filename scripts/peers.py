@@ -152,8 +152,8 @@ def run_benchmarks(kernels: Sequence[str], only: Sequence[str], out: Path | None
         with Runner(same_card[0]) as runner:
             recorder.enter_adapter(runner.adapter)
             recorder.enter_adapter(cuda)
-            races = list(all_races(chosen, planners, runner, recorder))
             ceiling = copy_ceiling(runner, recorder)
+            races = list(all_races(chosen, planners, runner, recorder))
     for benchmark, shaders, peers in races:
         if not benchmark.finalists:
             print(timings.render(summarize([*shaders, *peers]), builtin(benchmark.kernel)), "\n")

@@ -219,11 +219,11 @@ kernel = pb.Kernel(
                 "workgroup": pb.Tuning(
                     (128, 256, 512, 1024), (256, 512, 1024), "threads in a workgroup"
                 ),
-                "span": pb.Tuning((8, 16, 32, 64, 128), (16, 64, 128), "threads down a column"),
+                "span": pb.Tuning((8, 16, 32, 64, 128), (16, 128), "threads down a column"),
                 "groups": pb.Tuning(
-                    (128, 256, 1024, 4096, 16384), (256, 1024, 16384), "workgroups to aim for"
+                    (128, 256, 1024, 4096, 16384), (256, 16384), "workgroups to aim for"
                 ),
-                "loads": pb.Tuning((2, 4, 8), (2, 4), "loads in flight per thread"),
+                "loads": pb.Tuning((2, 4, 8), (2,), "loads in flight per thread"),
                 "width": pb.Tuning((4,), doc=_WIDTH.doc),
             },
             "the columns cut into slices, for the column layout",

@@ -78,14 +78,14 @@ BENCHMARKS = [
             {"m": m, "n": n, "layout": layout},
             _F32_PEERS,
             [Target("cublas", 1.0 if (m, n) == SQUARE else 0.9)],
-            finalists=None if (m, n) == SQUARE else 2,
+            finalists=None if (m, n) == SQUARE else 1,
         )
         for (m, n), layout in itertools.product(
             (SQUARE, RAGGED, (262144, 1024), (1024, 262144)), _LAYOUTS
         )
     ),
     *(
-        Benchmark(kernel, {"m": m, "n": n, "layout": layout}, peers, [target], cold, finalists=2)
+        Benchmark(kernel, {"m": m, "n": n, "layout": layout}, peers, [target], cold, finalists=1)
         for kernel, (peers, target) in _OVER_SHAPES.items()
         for (m, n), layout, cold in itertools.product(_SHAPES, _LAYOUTS, (False, True))
     ),

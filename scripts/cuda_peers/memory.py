@@ -54,12 +54,12 @@ def _transpose(shape: tuple[int, int], at_least: float, finalists: int | None = 
 
 BENCHMARKS = [
     Benchmark("copy", {"n": 2**28}, [], [Target("memcpy", 1.0)]),
-    Benchmark("copy", {"n": 16383 * 16385}, [], [Target("memcpy", 0.9)], finalists=2),
+    Benchmark("copy", {"n": 16383 * 16385}, [], [Target("memcpy", 0.9)], finalists=1),
     Benchmark("reduce", {"n": 2**28}, [_cub("sum")], [Target("cub", 0.99)]),
-    Benchmark("reduce", {"n": 16383 * 16385}, [_cub("sum")], [Target("cub", 0.9)], finalists=2),
+    Benchmark("reduce", {"n": 16383 * 16385}, [_cub("sum")], [Target("cub", 0.9)], finalists=1),
     Benchmark("scan", {"n": 2**27}, [_cub("scan")], [Target("cub", 0.85), Target("ceiling")]),
-    Benchmark("scan", {"n": 10_000_019}, [_cub("scan")], [Target("cub", 0.85)], finalists=2),
+    Benchmark("scan", {"n": 10_000_019}, [_cub("scan")], [Target("cub", 0.85)], finalists=1),
     _transpose(SQUARE, 0.98),
     _transpose(RAGGED, 0.9),
-    *(_transpose(shape, 0.97, finalists=2) for shape in _TRANSPOSED_SHAPES),
+    *(_transpose(shape, 0.97, finalists=1) for shape in _TRANSPOSED_SHAPES),
 ]

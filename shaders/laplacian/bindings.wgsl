@@ -1,3 +1,6 @@
+{% if Real == "f64" and not SHIP %}
+// portbench: allow rejected f64 is for native wgpu, and no browser has it
+{% endif %}
 alias Real = {{ Real }};
 // VECTOR points along x, which must divide nx.
 alias Chunk = {{ Chunk }};

@@ -10,6 +10,4 @@ const WIDTH = {{ WIDTH }}u;
 #include "clamped.wgsl"
 
 // Slot RADIUS is the current plane. The last slot is loaded a step early, to hide its latency.
-// Index this with constants only. Any other index gets a bounds check, after which NVIDIA's driver
-// runs f64 at well under half the speed.
 var<private> window: array<array<Chunk, 2u * RADIUS + 2u>, ROWS>;

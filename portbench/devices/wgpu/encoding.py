@@ -11,6 +11,14 @@ from portbench.devices.wgpu.pipelines import Compiled
 from portbench.model.job import Copy, Indirect, Layout
 
 
+def whole_lines(nbytes: int) -> int:
+    """wgpu packs buffers together, so one of any other size would push the next off a cache line.
+
+    On an H100 that costs a gemv 8%, by the luck of what was allocated before.
+    """
+    return nbytes + -nbytes % 256
+
+
 class BatchEncoder:
     def __init__(
         self,
@@ -18,9 +26,10 @@ class BatchEncoder:
         resources: Mapping[str, Any],
         pipelines: Mapping[str, Compiled],
         queries: wgpu.GPUQuerySet | None,
+        sizes: Mapping[str, int],
     ) -> None:
         self._device, self._resources, self._pipelines = device, resources, pipelines
-        self._queries = queries
+        self._queries, self._sizes = queries, sizes
         self._bind_groups: dict[Call, list[wgpu.GPUBindGroup]] = {}
         self.timed_spans = 0
 
@@ -93,11 +102,15 @@ class BatchEncoder:
     def _resource(self, layout: Layout, resource: str | Uniform) -> Any:
         if isinstance(resource, Uniform):
             usage = wgpu.BufferUsage.UNIFORM
-            buffer = self._device.create_buffer_with_data(data=resource.contents, usage=usage)
-            return {"buffer": buffer}
+            size = len(resource.contents)
+            data = resource.contents.ljust(whole_lines(size), b"\0")
+            return {
+                "buffer": self._device.create_buffer_with_data(data=data, usage=usage),
+                "size": size,
+            }
         handle = self._resources[resource]
         if layout.kind == "buffer":
-            return {"buffer": handle}
+            return {"buffer": handle, "size": self._sizes[resource]}
         return (
             handle if layout.kind == "sampler" else handle.create_view(dimension=layout.dimension)
         )

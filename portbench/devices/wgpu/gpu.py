@@ -21,7 +21,7 @@ from portbench.devices.interface import (
     Read,
     Times,
 )
-from portbench.devices.wgpu.encoding import BatchEncoder
+from portbench.devices.wgpu.encoding import BatchEncoder, whole_lines
 from portbench.devices.wgpu.library import IS_DAWN, native
 from portbench.devices.wgpu.pipelines import Compiled, start_pipeline
 from portbench.model.adapter import Adapter
@@ -46,6 +46,9 @@ class Gpu:
         self._resources: dict[str, Any] = {}
         self._textures: dict[str, NewTexture] = {}
         self._pipelines: dict[str, Compiled] = {}
+        self._sizes: dict[str, int] = {}  # of buffers, as they are bound
+        # wgpu has made a buffer of its own, which takes 64 bytes on NVIDIA's driver.
+        self._spacer = self._buffer(256 - 64, _BUFFER_USAGE)
         self._staged_bytes = 0
         self._queries, period = None, None
         if "timestamp-query" in features:
@@ -67,7 +70,10 @@ class Gpu:
         self._finish()  # frees what was destroyed before more is asked for
         for name, new in resources.items():
             if isinstance(new, NewBuffer):
-                self._resources[name] = self._buffer(new.nbytes, _BUFFER_USAGE)
+                room = max(new.nbytes, self.adapter.limits["max-buffer-size"])
+                nbytes = min(whole_lines(new.nbytes), room)
+                self._resources[name] = self._buffer(nbytes, _BUFFER_USAGE)
+                self._sizes[name] = new.nbytes
             elif isinstance(new, NewTexture):
                 self._resources[name] = self._device.create_texture(
                     size=new.extent,
@@ -96,6 +102,7 @@ class Gpu:
         for name in names:
             self._pipelines.pop(name, None)
             self._textures.pop(name, None)
+            self._sizes.pop(name, None)
             if hasattr(resource := self._resources.pop(name, None), "destroy"):
                 resource.destroy()
 
@@ -137,7 +144,9 @@ class Gpu:
         return refused
 
     def run(self, batch: Batch) -> Completed:
-        encoder = BatchEncoder(self._device, self._resources, self._pipelines, self._queries)
+        encoder = BatchEncoder(
+            self._device, self._resources, self._pipelines, self._queries, self._sizes
+        )
         walls = []
         for submit in batch.submits:
             commands = encoder.encode(submit)
