@@ -1,5 +1,5 @@
 {% if Real == "f64" and not SHIP %}
-// portbench: allow rejected f64 is for native wgpu, and no browser has it
+// portbench: allow rejected f64 is only for native wgpu
 {% endif %}
 alias Real = {{ Real }};
 // VECTOR points along x, which must divide nx.
