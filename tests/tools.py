@@ -28,9 +28,13 @@ def shader_tool(relative):
     return path if path.exists() else missing(f"{path.name}, from scripts/shader-tools")
 
 
+def chromium_program():
+    return program("chromium", "chromium-browser", "google-chrome")
+
+
 @contextlib.contextmanager
 def chromium(*arguments):
-    path = program("chromium", "chromium-browser", "google-chrome")
+    path = chromium_program()
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

@@ -1,64 +1,39 @@
 """The built-in shaders in Chromium: compiled by Tint, and run on SwiftShader."""
 
-import base64
-from collections import defaultdict
-from pathlib import Path
-
-import msgspec
-import numpy as np
 import pytest
 from built_in_shaders import VARIANTS, awkward_problems, plain_adapter, sources, suitable_jobs
 from helpers import variant_of
-from tools import chromium, missing
+from msgspec.structs import replace
+from tools import chromium_program
 
-from portbench import kernels
-from portbench.model import reference
-from portbench.model.job import NUMPY_TYPES, SUBGROUP_REPORT, pad_uniforms
-from portbench.wgsl import for_browser
+from portbench import kernels, wgsl
+from portbench.devices.browser.host import Host
+from portbench.devices.discovery import Target, limited
+from portbench.devices.drivers.driver import Driver
+from portbench.devices.interface import Pipeline
+from portbench.measure.runner import Runner
+from portbench.model.adapter import WEBGPU_DEFAULT_LIMITS
+from portbench.plan.passes import layout_of
 
 REDUCE = kernels.builtin("reduce")
 
 
 @pytest.fixture(scope="module")
 def page():
-    with chromium("--enable-unsafe-webgpu") as browser:
-        page = browser.new_page()
-        page.goto((Path(__file__).parents[1] / "compilers" / "browser.html").as_uri())
-        fallback = "navigator.gpu?.requestAdapter({forceFallbackAdapter: true})"
-        if not page.evaluate(f"async () => (await {fallback})?.features.has('subgroups')"):
-            missing("a Chromium whose software adapter has subgroups")
-        assert page.evaluate("openDevice()") == 4
-        yield page
+    host = Host(chromium_program(), None, None)
+    try:
+        target = Target(host.adapter(None), Driver(), host=host)
+        with Runner(limited(target, WEBGPU_DEFAULT_LIMITS)) as runner:
+            assert runner.adapter.subgroups.size == 4
+            yield runner
+    finally:
+        host.close()
 
 
-def complaints(page, source):
-    return page.evaluate("code => complaints(code)", source)
-
-
-def faults(page, problem, job):
-    """Runs a job in the browser, and describes each output that differs from the reference."""
-    parts = defaultdict(list)
-    for piece in problem.pieces():
-        parts[piece.buffer, piece.part].append(piece.values)
-    whole = {key: np.concatenate(values) for key, values in parts.items()}
-    contents = {SUBGROUP_REPORT: bytes(16)}
-    for name, buffer in (problem.buffers | job.scratch).items():
-        start = reference.poison(buffer.dtype, buffer.padded_count)
-        if buffer.start == "zero":
-            start[: buffer.count] = 0
-        contents[name] = whole.get((name, "data"), start).tobytes()
-    outputs = [name for name, buffer in problem.buffers.items() if buffer.checked]
-    steps = [msgspec.structs.replace(s, uniforms=pad_uniforms(s.uniforms)) for s in job.steps]
-    request = {"code": for_browser(job.wgsl), "steps": steps, "contents": contents}
-    request = msgspec.json.decode(msgspec.json.encode(request | {"outputs": outputs}))
-
-    found = []
-    for name, encoded in zip(outputs, page.evaluate("job => run(job)", request), strict=True):
-        buffer, low = problem.buffers[name], whole[name, "low"]
-        actual = np.frombuffer(base64.b64decode(encoded), NUMPY_TYPES[buffer.dtype])
-        if mismatch := reference.mismatch(actual, low, whole.get((name, "high"), low)):
-            found.append(mismatch.describe(name, buffer))
-    return found
+def complaint(page, source, valid_twin=None):
+    entry = next(iter(wgsl.load(valid_twin or source).entries.values()))
+    pipeline = Pipeline(source, entry.name, tuple(map(layout_of, entry.resources)))
+    return page._workspace.compile([pipeline]).get(pipeline)
 
 
 def ragged_jobs(kernel, variant):
@@ -70,7 +45,7 @@ def ragged_jobs(kernel, variant):
 def test_tint_compiles_it(page, kernel, variant):
     for source in sources(kernel, variant):
         assert "diagnostic" not in source  # which could switch the uniformity analysis off
-        assert complaints(page, for_browser(source)) == [], source
+        assert complaint(page, source) is None, source
 
 
 @pytest.mark.parametrize(("kernel", "variant"), VARIANTS)
@@ -78,7 +53,8 @@ def test_it_matches_the_reference(page, kernel, variant):
     jobs = ragged_jobs(kernel, variant)
     assert jobs
     for problem, job in jobs:
-        assert faults(page, problem, job) == [], problem.sizes
+        outcome = page.verify(problem, job, 120)
+        assert (outcome.status, outcome.reason) == ("ok", None), problem.sizes
 
 
 @pytest.mark.parametrize(
@@ -87,16 +63,25 @@ def test_it_matches_the_reference(page, kernel, variant):
         ("tree", "workgroupBarrier();", "workgroupBarier();", "unresolved"),
         ("tree", "workgroupBarrier();", "if thread < 9u { workgroupBarrier(); }", "uniform"),
         ("subgroup-add", "if all(grid.group == vec3u())", "if thread < 2u", "uniform"),
-        ("subgroup-add", "enable subgroups;", "", "subgroups"),
     ],
 )
 def test_tint_refuses_a_planted_fault(page, variant, old, new, message):
-    source = for_browser(sources(REDUCE, variant_of(REDUCE, variant))[0])
-    assert message in " ".join(complaints(page, source.replace(old, new)))
+    source = sources(REDUCE, variant_of(REDUCE, variant))[0]
+    assert message in complaint(page, source.replace(old, new), source)
+
+
+def test_tint_refuses_subgroups_without_their_directive(page, monkeypatch):
+    source = sources(REDUCE, variant_of(REDUCE, "subgroup-add"))[0] + "// not yet compiled"
+    monkeypatch.setattr(wgsl, "for_browser", lambda text, keep_lines: text)
+    assert "subgroups" in complaint(page, source)
 
 
 def test_a_planted_fault_differs_from_the_reference(page):
+    def faulty(step):
+        text = step.shader.wgsl.replace("subgroupAdd", "subgroupMax")
+        return replace(step, shader=replace(step.shader, wgsl=text))
+
     problem, job = ragged_jobs(REDUCE, variant_of(REDUCE, "subgroup-add"))[0]
-    faulty = msgspec.structs.replace(job, wgsl=job.wgsl.replace("subgroupAdd", "subgroupMax"))
-    (fault,) = faults(page, problem, faulty)
-    assert "differ" in fault
+    outcome = page.verify(problem, replace(job, steps=tuple(map(faulty, job.steps))), 120)
+    assert outcome.status == "wrong"
+    assert "differ" in outcome.reason
