@@ -60,7 +60,8 @@ def adapter(request):
 
 def with_edited_first(folder, old, new):
     shuffle = variant_of(TRANSPOSE, "shuffle")
-    rival = dataclasses.replace(edited(shuffle, folder, old, new), name="edited")
+    (path,) = edited(shuffle, folder, old, new).shaders
+    rival = pb.Variant("edited", path, shuffle.launch, shuffle.tuning, template=shuffle.template)
     return dataclasses.replace(TRANSPOSE, variants=(rival, shuffle), experiments=())
 
 

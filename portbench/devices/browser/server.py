@@ -97,8 +97,9 @@ class Server:
                     await asyncio.wait_for(self._told_finished.wait(), _PULSE_SECONDS)
             await self._runner.cleanup()
 
-        self.call(finish())
-        self._loop.call_soon_threadsafe(self._loop.stop)
+        if not self._finished.is_set():
+            self.call(finish())
+            self._loop.call_soon_threadsafe(self._loop.stop)
 
     def _new_runner(self) -> web.AppRunner:
         @web.middleware
