@@ -206,7 +206,8 @@ def main() -> int:
     )
     parser.add_argument("--peer", type=Path, help="the folder whose node_modules has wgsl_reflect")
     peer = parser.parse_args().peer
-    rows = [*compiling(), *against_the_peer(peer), *giving_up(), *sorting()]
+    # Sorting comes first, since a child's peak memory starts from its parent's.
+    rows = [*sorting(), *compiling(), *against_the_peer(peer), *giving_up()]
     table = [(*row[:3], "" if row.is_met else "MISSED") for row in rows]
     print(tabulate(table, ["", "measured", "target", ""]))
     return 0 if all(row.is_met for row in rows) else 1

@@ -104,7 +104,7 @@ class Machine:
             self._bytes[records.LATE_WRITES :][: 2 * records.MOST_LATE_WRITES * LateWrite.SIZE] = 0
             self._late_writes = 0
         self._records(State, records.state, 1).fill(0)
-        self._set(State, records.state, is_replay=replay, random=conditions.seed % 2**30 << 32)
+        self._set(State, records.state, is_replay=replay, random=(conditions.seed % 2**30) << 32)
         sites = self._records(records.Site, records.SITES, len(self._sites))
         sites.fill(0)
         for reason, site in known:
@@ -123,7 +123,7 @@ class Machine:
             Event(Mark(reason, site), int(sites["first"][site]), int(sites["second"][site]))
             for site in np.flatnonzero(sites["raised"]).tolist()
             for reason in Reason
-            if int(sites["raised"][site]) >> reason & 1
+            if int(sites["raised"][site]) & (1 << reason)
         ]
         views = {resource: self._view(cells) for resource, cells in (self._cells or {}).items()}
         self._late_writes += int(state["late_writes"])
@@ -227,7 +227,7 @@ class Machine:
         nbytes = cell_bytes = 0
         for variable in program.shared:
             if variable.space == "workgroup":
-                cells = _Cells(cell_bytes, 1 + _has_f16(variable.type), -(-variable.type.size // 4))
+                cells = _Cells(cell_bytes, _planes_of(variable.type), -(-variable.type.size // 4))
                 self._bind(program, variable, nbytes, variable.type.size, cells)
                 nbytes += round_up(variable.type.size, 8)
                 cell_bytes += cells.planes * cells.words * Cell.SIZE
@@ -312,15 +312,15 @@ def _binding(program: Program, variable: tree.Variable) -> int:
     return records.BINDINGS + program.shared.index(variable) * Binding.SIZE
 
 
-def _has_f16(type_: Type) -> bool:
+def _planes_of(type_: Type) -> int:
     while isinstance(type_, Array):
         type_ = type_.element
     if isinstance(type_, Struct):
-        return any(_has_f16(member.type) for member in type_.members)
-    return scalar_of(type_) is F16
+        return max(_planes_of(member.type) for member in type_.members)
+    return 2 if scalar_of(type_) is F16 else 1
 
 
 def _planes(variable: tree.Variable, resource: Resource) -> int:
     if bits := resource.fields.get("channel_kind", 0) & records.WIDTH:
         return 32 // bits
-    return 1 + _has_f16(variable.type)
+    return _planes_of(variable.type)

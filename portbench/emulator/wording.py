@@ -25,8 +25,11 @@ _RACES: dict[Reason, str] = {
     Reason.STORE_AFTER_LOAD: "an invocation writes what another read at {other}, {gap}",
     Reason.UNORDERED: "an output depends on who runs first: this loads it with no barrier after "
     "others' updates at {other}, and only a subgroup runs in lock step",
-    Reason.UNORDERED_ELSEWHERE: "an output depends on who runs first: this loads what another "
-    "invocation writes at {other}, {gap}",
+    **dict.fromkeys(
+        (Reason.UNORDERED_GROUPS, Reason.UNORDERED_ELSEWHERE),
+        "an output depends on who runs first: this loads what another invocation writes at "
+        "{other}, {gap}",
+    ),
 }
 _COMPONENT_ADVICE = "let one invocation store the whole vector, or declare an array of scalars"
 
@@ -133,7 +136,7 @@ _OTHERS: dict[Reason, _Entry] = {
     ),
     Reason.INNER_OVERFLOW: (
         "float",
-        "error",
+        "warning",
         "`{operation}` may be built from a step that overflows {scalar} at this value, and {use}",
         "clamp its argument",
     ),
@@ -209,6 +212,8 @@ class Wording:
             return self._race(event, site)
         kind, severity, message, advice = _OTHERS[reason]
         if reason == Reason.OVERFLOW and site.scalar is F16:
+            severity = "error"
+        if reason == Reason.INNER_OVERFLOW and site.operation == "tanh":  # NaN on Metal
             severity = "error"
         message = message.format(
             name=site.variable,

@@ -189,9 +189,12 @@ def _is_normalised(memory: Memory) -> bool:
 
 
 def bounds_around(
-    baseline: Array, memory: Memory, tolerance: Tolerance | None
+    baseline: Array, memory: Memory, tolerance: Tolerance | None, *, as_f16: bool = False
 ) -> tuple[Array, Array]:
-    """For an output whose reference is what the baseline wrote. Integers stay exact."""
+    """For an output whose reference is what the baseline wrote. Integers stay exact.
+
+    With `as_f16`, the usual tolerance of any float is that of an f16.
+    """
     low, high = copy_of(baseline), copy_of(baseline)
     blank = poison(baseline.dtype, len(baseline))
     for path in field_paths(baseline.dtype):
@@ -201,7 +204,9 @@ def bounds_around(
         elif values.dtype.kind == "f":
             free = np.isfinite(values) & (bits_of(values) != bits_of(field_of(blank, path)))
             sizes = np.abs(values[free].astype(np.float64))
-            relative, absolute = tolerance or _usual_tolerance(sizes, values.itemsize)
+            relative, absolute = tolerance or _usual_tolerance(
+                sizes, 2 if as_f16 else values.itemsize
+            )
             below, above = values[free], values[free]
             _set_bounds(
                 below, above, values[free].astype(np.float64), absolute + relative * sizes, ""

@@ -20,6 +20,17 @@ from portbench.plan.cases import plan_candidate
 EXACT = Tolerance(0)
 
 
+def is_repeat(driver):
+    return driver.adapter.software and driver.adapter.subgroups.size != 8
+
+
+@pytest.fixture
+def one_driver(driver):
+    if is_repeat(driver):
+        pytest.skip("the subgroup size cannot matter")
+    return driver
+
+
 def assert_same_output(runner, problem, variant, tuning, tolerance=EXACT):
     candidate = plan_candidate(problem, variant, tuning, runner.adapter)
     if candidate.job is None and "adapter" in str(candidate.failure):
@@ -99,7 +110,7 @@ def test_inexact_builtins(driver, calls):
 
 @pytest.mark.parametrize(("kernel", "variant"), VARIANTS)
 def test_built_in_shaders(driver, kernel, variant):
-    if driver.adapter.subgroups.size in (4, 16) and not uses_subgroups(variant):
+    if is_repeat(driver) and not uses_subgroups(variant):
         pytest.skip("the subgroup size cannot matter")
     rng = random.Random(driver.adapter.subgroups.size)
     problems = [problem_on(driver, kernel, **sizes) for sizes in kernel.awkward[1:]]
@@ -116,7 +127,7 @@ def of_forms(prelude, forms, enable=""):
     return enable + generated.shader(lines)
 
 
-def test_f16(runner):
+def test_f16(one_driver):
     prelude = (
         "let x = f16(a % 200u) / 8 - 12; let y = f16(b % 4000u + 1u) / 64; let v = vec3(x, y, 2);"
     )
@@ -125,13 +136,13 @@ def test_f16(runner):
         "; select(x, y, x < y - 9); f16(i32(x) + 20); (mat2x2h(1, 0, 0, 2) * v.xy).y; -x; sign(x)"
     )
     forms = ";".join(f"pack2x16float(vec2(f32({form}), 1)) " for form in exact.split(";"))
-    assert_agreement(runner, of_forms(prelude, forms, "enable f16;"))
+    assert_agreement(one_driver, of_forms(prelude, forms, "enable f16;"))
     inexact = "x / y; sqrt(y); exp(x / 8); dot(v, v); length(v); tanh(x / 4); mix(y, 70, 0.25)"
     source = of_forms(prelude, inexact, "enable f16;").replace("dst: array<u32>", "dst: array<f16>")
-    assert_agreement(runner, source, "f16", Tolerance(2**-8, 2**-9))
+    assert_agreement(one_driver, source, "f16", Tolerance(2**-8, 2**-9))
 
 
-def test_64_bit_integers(runner):
+def test_64_bit_integers(one_driver):
     prelude = (
         "let x = (u64(a) << 32u) | u64(b); let y = u64(c) * 977lu + 1lu; let s = bitcast<i64>(x);"
     )
@@ -139,7 +150,7 @@ def test_64_bit_integers(runner):
     forms += "; u64(s >> 7u); u64(s / 1000li); u64(abs(s)); u64(i64(bitcast<i32>(a))); u64(u32(x))"
     forms += "; u64(f32(y >> 20u)); u64(max(s, -5li)); u64(-s); x - y"
     source = of_forms(prelude, forms).replace("dst: array<u32>", "dst: array<u64>")
-    assert_agreement(runner, source, "u64")
+    assert_agreement(one_driver, source, "u64")
 
 
 STRUCTS = """enable f16;
@@ -182,7 +193,7 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_inde
 """
 
 
-def test_structs_immediates_bind_groups_and_an_indirect_dispatch(runner):
+def test_structs_immediates_bind_groups_and_an_indirect_dispatch(one_driver):
     item = pb.layout(STRUCTS, "Item")
     buffers = {
         "src": pb.Input("u32", 8),
@@ -198,7 +209,7 @@ def test_structs_immediates_bind_groups_and_an_indirect_dispatch(runner):
         pb.Dispatch(pb.Indirect("grid")),
     ]
     data = [pb.Given("src", np.arange(8) * 7)]
-    assert_kernel_agrees(runner, declared(STRUCTS, buffers, data, steps, scratch=scratch))
+    assert_kernel_agrees(one_driver, declared(STRUCTS, buffers, data, steps, scratch=scratch))
 
 
 TEXTURE = """@group(0) @binding(0) var image: KIND;
@@ -256,7 +267,7 @@ LOAD = "textureLoad(image, at.xy, 0)"
         ),
     ],
 )
-def test_textures(runner, kind, read, formats, shape, sampler):
+def test_textures(one_driver, kind, read, formats, shape, sampler):
     given, stored = formats.split()
     image = pb.InputTexture(given, **{"size": (5, 3)} | shape)
     rng = np.random.default_rng(0)
@@ -273,4 +284,4 @@ def test_textures(runner, kind, read, formats, shape, sampler):
         source.replace("READ", read), buffers, [pb.Given("image", values)], pb.Dispatch(1)
     )
     # A driver may weigh the texels that it blends with only eight bits.
-    assert_kernel_agrees(runner, kernel, Tolerance(0, 2**-7 if "Sample" in read else 2**-10))
+    assert_kernel_agrees(one_driver, kernel, Tolerance(0, 2**-7 if "Sample" in read else 2**-10))

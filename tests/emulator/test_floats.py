@@ -69,6 +69,12 @@ def test_what_reaches_no_output_is_no_finding():
     assert_clean(judged_on("y = sqrt(x);", [-0.0, 4.0], [0, 2], [np.inf, 0]))
 
 
+def test_with_no_tolerance_only_a_gross_change_counts():
+    assert_clean(judged_on("y = 0.01 + f32(f16(x) * 1h);", [5e-5]))
+    assert_clean(judged_on("y = floor(x / 41.0);", [41.0]))
+    assert kinds_by_line(judged_on("y = f32(1h / (f16(x) * 1h));", [5e-5])) == {("float", 6)}
+
+
 def test_poison_is_not_taken_for_the_users_own_nan():
     assert kinds_by_line(judged_on("y = dst[id.x] + x;", [1.0])) == {("uninitialised", 6)}
 

@@ -29,7 +29,7 @@ def exchanges(rng):
     for stage in range(3):
         partner = rng.choice(["me ^ {}u", "(me + {}u) % 64u"]).format(rng.randrange(1, 64))
         own, other = (f"{memory}[{index.format(f'({each})')}]" for each in ("me", partner))
-        lines += [barrier] * (stage > 0) + [f"{own} = y;", barrier, f"y = y * 3u + {other};"]
+        lines += [barrier if stage else "", f"{own} = y;", barrier, f"y = y * 3u + {other};"]
         lines.append(f"at = i + {rng.randrange(1, 9)}u; if at < 128u {{ y += src[at]; }}")
     return "\n".join([*lines, "dst[i] = y;"])
 

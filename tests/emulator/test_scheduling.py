@@ -89,6 +89,17 @@ ORDERS = {
         SRC[np.arange(128) ^ 15],
         {4, 8},
     ),
+    "the same in storage": (
+        "atomicStore(&posts[i], x); «storageBarrier();»\n dst[i] = atomicLoad(&posts[i ^ 15u]);",
+        SRC[np.arange(128) ^ 15],
+        {4, 8},
+    ),
+    "a barrier taken for the grid's": (
+        "atomicAdd(&posts[0u «+ group.x»], 1u); storageBarrier();\n"
+        "dst[i] = atomicLoad(&posts[0u «+ group.x»]) «+ 64u»;",
+        [128],
+        set(SIZES),
+    ),
     "reading a count early": (
         f"if me == 0u {{ atomicStore(&count, 0u); }} {W} atomicAdd(&count, 1u); «{W}»\n"
         "dst[i] = atomicLoad(&count);",

@@ -156,11 +156,15 @@ def unpacked(m: Arithmetic, word: Word, count: int, bits: int, is_signed: bool) 
     return [Word(m.code.op(shift, each, 64 - bits), word.mark) for each in lifted]
 
 
+def _greatest(bits: int, is_signed: bool) -> int:
+    return (1 << (bits - 1 if is_signed else bits)) - 1
+
+
 def _pack_normalised(is_signed: bool, m: Arithmetic, v: Words) -> Words:
     bits, steps = 32 // len(v), []
     for x in v:
-        clamped = _clamp(m, x, m.number(-is_signed), m.number(1))
-        scaled = m.multiply(clamped, m.number(2 ** (bits - is_signed) - 1))
+        clamped = _clamp(m, x, m.number(-1 if is_signed else 0), m.number(1))
+        scaled = m.multiply(clamped, m.number(_greatest(bits, is_signed)))
         steps.append(m.on(I32).convert(m.apply(Function.floor, m.add(scaled, m.number(0.5))), F32))
     return [packed(m, steps, bits)]
 
@@ -168,7 +172,7 @@ def _pack_normalised(is_signed: bool, m: Arithmetic, v: Words) -> Words:
 def _unpack_normalised(is_signed: bool, count: int, m: Arithmetic, word: Words) -> Words:
     m, bits = m.on(F32), 32 // count
     steps = [m.convert(x, I32) for x in unpacked(m, word[0], count, bits, is_signed)]
-    greatest = m.number(2 ** (bits - is_signed) - 1)
+    greatest = m.number(_greatest(bits, is_signed))
     return [m.most(m.plain(floats.rounded_quotient, x, greatest), m.number(-1)) for x in steps]
 
 

@@ -13,6 +13,7 @@ from portbench.emulator.runtime.records import (
     Binding,
     Cell,
     Combine,
+    Gap,
     Liberty,
     Reason,
     Space,
@@ -23,6 +24,7 @@ from portbench.emulator.runtime.records import (
 STORED = 32  # the last write was an atomicStore
 COUNTED = 64  # the last write was an update other than an exchange
 SWAPPED = 128
+ACROSS_GROUPS = 256  # it was counted on by several workgroups of one dispatch
 
 
 def _is_unordered(binding: Binding, cell: Cell) -> bool:
@@ -37,11 +39,11 @@ def _found_mark(binding: Binding, cell: Cell, mark: int, site: int) -> int:
     return max(mark, cell.mark)
 
 
-def _unordered_mark(binding: Binding, cell: Cell, site: int) -> int:
+def _unordered_mark(cell: Cell, site: int) -> int:
     between = races.gap(cell.writer, cell.written_at)
-    is_local = binding.space == Space.WORKGROUP and not cell.flags & SWAPPED
-    is_out_of_step = cell.flags & COUNTED or not races.in_my_subgroup(cell.writer)
-    reason = Reason.UNORDERED if is_local and is_out_of_step else Reason.UNORDERED_ELSEWHERE
+    reason = Reason.UNORDERED_GROUPS if between == Gap.WORKGROUPS else Reason.UNORDERED
+    if cell.flags & SWAPPED or (cell.flags & STORED and races.in_my_subgroup(cell.writer)):
+        reason = Reason.UNORDERED_ELSEWHERE
     return raised(reason, site, cell.site, between)
 
 
@@ -65,6 +67,9 @@ def _write(
     cell = memory.cell_of(binding, offset)
     if not cell.flags & COUNTED or cell.written_at < state.group.workgroup_barrier:
         cell.aside = old
+    is_recount = how == COUNTED and cell.written_at >= state.began
+    if is_recount and (cell.flags & ACROSS_GROUPS or not races.in_my_group(cell.writer)):
+        how |= ACROSS_GROUPS
     cell.flags = (cell.flags & races.READERS) | how
     cell.mark = memory.kept_mark(binding, mark, site)
     races.note_writer(cell, site)
@@ -82,9 +87,11 @@ def load(binding: Binding, offset: int, mark: int, kind: int, site: int) -> tupl
     cell = memory.cell_of(binding, offset)
     races.note_reader(cell, binding.space)
     if _is_unordered(binding, cell):
-        mark = max(mark, _unordered_mark(binding, cell, site))
+        mark = max(mark, _unordered_mark(cell, site))
         if _reads_stale(binding, cell, kind):
             value = wrapped(cell.aside, kind)
+    elif cell.flags & ACROSS_GROUPS and cell.written_at >= state.began:
+        mark = max(mark, raised(Reason.UNORDERED_GROUPS, site, cell.site, Gap.WORKGROUPS))
     if binding.space == Space.WORKGROUP:
         state.group.last_load = site
     return value, _found_mark(binding, cell, mark, site)

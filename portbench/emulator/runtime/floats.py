@@ -220,10 +220,12 @@ def compare(kind: int, a: int, b: int, passing: int, mark: int, site: int) -> tu
 
 def convert(target: int, bits: int, kind: int, mark: int, site: int) -> tuple[int, int]:
     """To a float, from a number of any kind."""
-    if kind & FLOAT:
-        x = number(bits, kind)
-    else:
+    if not kind & FLOAT:
         x = float(bits) if kind & SIGNED else from_unsigned(bits)
+    elif abs(widened(bits, kind)) < math.inf:  # widening keeps a subnormal
+        x = widened(bits, kind)
+    else:
+        x = number(bits, kind)
     if target == F16 and is_loose() and abs(x) < abs(rounded(x, F16)) < math.inf:
         x = instead(x, widened(narrowed(x, F16) - 1, F16), F16, Reason.TRUNCATED)
     return result(x, target, mark, site)

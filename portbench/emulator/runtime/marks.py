@@ -34,7 +34,7 @@ def raised(reason: int, site: int, first: int, second: int) -> int:
 
 def doubted(mark: int, reason: int, site: int) -> int:
     """Of two doubts about a float, the first to arise is the cause."""
-    if mark >> SITE_BITS >= min(reason, Reason.KNOWN_FLOAT):
+    if (mark >> SITE_BITS) >= min(reason, Reason.KNOWN_FLOAT):
         return mark
     return raised(reason, site, 0, 0)
 

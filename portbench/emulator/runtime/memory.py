@@ -43,7 +43,7 @@ def element(
         return offset, mark
     if below_unsigned(index, count):
         return offset + index * stride, max(mark, index_mark)
-    if index_mark >> SITE_BITS >= Reason.KNOWN:  # the index is the fault, and is reported
+    if (index_mark >> SITE_BITS) >= Reason.KNOWN:  # the index is the fault, and is reported
         return NOWHERE, Reason.KNOWN << SITE_BITS
     return NOWHERE, raised(Reason.OUT_OF_RANGE, site, index, count)
 
@@ -147,7 +147,7 @@ def load(binding: Binding, offset: int, mark: int, kind: int, site: int) -> tupl
 
 def kept_mark(binding: Binding, mark: int, site: int) -> int:
     """Storing in a resource uses an indeterminate value. Workgroup memory only holds it."""
-    if binding.space != Space.WORKGROUP and mark >> SITE_BITS > Reason.KNOWN:
+    if binding.space != Space.WORKGROUP and (mark >> SITE_BITS) > Reason.KNOWN:
         use(mark, site)
         return Reason.KNOWN << SITE_BITS
     return mark
@@ -165,7 +165,7 @@ def store(
     if is_watched(binding):
         cell = cell_of(binding, offset)
         # An indeterminate value stands for any, and so never equals what is there.
-        is_open = max(mark, cell.mark) >> SITE_BITS > Reason.KNOWN and mark != cell.mark
+        is_open = (max(mark, cell.mark) >> SITE_BITS) > Reason.KNOWN and mark != cell.mark
         races.write(
             cell, binding.space, site, value != old or is_open or is_unwritten(binding, cell)
         )

@@ -34,7 +34,7 @@ def barrier_time(space: int) -> int:
 
 
 def in_my_group(other: int) -> bool:
-    return other >> GROUP_BITS == state.number >> GROUP_BITS
+    return (other >> GROUP_BITS) == (state.number >> GROUP_BITS)
 
 
 def in_my_subgroup(other: int) -> bool:

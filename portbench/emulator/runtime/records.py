@@ -34,10 +34,10 @@ class Reason(IntEnum):
     FLUSHED = auto()
     WIDE_ANGLE = auto()
     CANCELLED = auto()
-    UNORDERED_ELSEWHERE = auto()  # any other load of an atomic that another is changing
-    UNORDERED = (
-        auto()
-    )  # a load of a workgroup atomic that is counted on, or another subgroup stores
+    # An atomic was loaded while others change it:
+    UNORDERED_ELSEWHERE = auto()  # by exchanges, or by stores in lock step
+    UNORDERED_GROUPS = auto()  # from another workgroup
+    UNORDERED = auto()  # from this one
     FAILED_EXCHANGE = auto()
     SIGNED_REMAINDER = auto()
     VARIABLE_IN_LOOP = auto()

@@ -1,5 +1,6 @@
 """Compares a job's runs with the reference and with each other, and says why they differ."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -7,12 +8,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from portbench.emulator.runtime.records import Liberty, Reason
-from portbench.measure.emulation.liberties import culprits, roundings, suspects
+from portbench.measure.emulation.liberties import culprits, float_culprits, roundings, suspects
 from portbench.measure.emulation.runs import Faults, Run
-from portbench.measure.emulation.standards import Difference, Freedom, Standard, freedoms_among
+from portbench.measure.emulation.standards import Difference, Freedom, Likeness, Standard
 from portbench.model.findings import Finding, Kind
-from portbench.model.resources import Memory
-from portbench.model.tolerance import Tolerance
+
+_UNORDERED = (Reason.UNORDERED, Reason.UNORDERED_GROUPS)
 
 
 class SizeVerdict(NamedTuple):
@@ -49,14 +50,14 @@ class Causes:
         self,
         sizes: Mapping[int, Evidence],
         reference: Standard | None,
-        memories: Mapping[str, Memory],
-        tolerance: Tolerance | None,
+        likeness: Likeness,
+        is_tolerance_stated: bool,
     ) -> None:
         """The first of the sizes that finished is the usual one, which the others are held to."""
         self._sizes, self._reference = sizes, reference
-        self._memories, self._tolerance = memories, tolerance
+        self._likeness, self._is_tolerance_stated = likeness, is_tolerance_stated
         self._freedoms_at = {
-            size: freedoms_among((run.outputs for run in each.orders), memories, tolerance)
+            size: likeness.freedoms_among([run.outputs for run in each.finished])
             for size, each in sizes.items()
         }
         self.freedoms = {
@@ -64,7 +65,7 @@ class Causes:
             for name in set().union(*self._freedoms_at.values())
         }
         self._usual = next((each for each in sizes.values() if each.finished), None)
-        self.usual = self._usual.finished[0] if self._usual else None
+        self.outputs = self._usual.finished[0].outputs if self._usual else {}
         self._wrong = {
             size: [(run, found) for run in each.finished if (found := self._errors(run))]
             for size, each in sizes.items()
@@ -73,23 +74,12 @@ class Causes:
     def _errors(self, run: Run) -> list[Difference]:
         return self._reference.differences(run.outputs) if self._reference else []
 
-    def _changes(
-        self, before: Run, after: Run, freedoms: Mapping[str, Freedom]
-    ) -> list[Difference]:
-        changed = {
-            name: values
-            for name, values in before.outputs.items()
-            if name in after.outputs and values.tobytes() != after.outputs[name].tobytes()
-        }
-        standard = Standard.like(changed, self._memories, self._tolerance, freedoms)
-        return standard.differences(after.outputs)
-
     def _worsening(self, size: int, run: Run, freedoms: Mapping[str, Freedom]) -> list[Difference]:
         """What is amiss in another kind of run, and was not in the plain one."""
         plain = self._sizes[size].orders[0]
         if self._reference and not self._errors(plain):
             return self._errors(run)
-        return self._changes(plain, run, freedoms)
+        return self._likeness.changes(plain.outputs, run.outputs, freedoms)
 
     def verdict(self, size: int) -> SizeVerdict:
         evidence, mismatch, cause = self._sizes[size], None, None
@@ -102,10 +92,9 @@ class Causes:
             cause = cause or self._cause(size, run, differences)
             findings += () if cause else map(run.finding, roundings(run, differences))
         elif self._reference is None and not upset:
-            findings += self._unreferenced(size)
-        if evidence.permuted and not (
-            cause or mismatch or any(x.kind == "size-dependent" for x in findings)
-        ):
+            findings += [*self._unordered_loads(size), *self._size_dependence(size)]
+        has_failed = cause or mismatch or any(x.kind == "size-dependent" for x in findings)
+        if evidence.permuted and not has_failed:
             mismatch, cause = self._lane_order(size, evidence.permuted)
         if cause:  # which is known to give a wrong answer, whatever else it is
             findings.insert(0, cause := replace(cause, severity="error"))
@@ -134,60 +123,53 @@ class Causes:
                         return replace(cause, message=message), kept
         return None
 
-    def _cause(self, size: int, run: Run, differences: Sequence[Difference]) -> Finding | None:
+    def _cause(self, size: int, run: Run, errors: Sequence[Difference]) -> Finding | None:
         evidence = self._sizes[size]
         faults = evidence.faults
-        for each in differences:
-            for mark in run.marks_on(each.output, each.elements):
-                for fault in faults if mark.reason > Reason.VARIABLE_IN_LOOP else ():
-                    if fault.site == mark.site:
-                        return faults[fault]
+        at_site = {mark.site: finding for mark, finding in faults.items()}
+        for mark in (x for error in errors for x in run.marks_on(error.output, error.elements)):
+            if mark.reason >= Reason.KNOWN_FLOAT and mark.site in at_site:
+                return at_site[mark.site]
         right = [x for at, x in self._sizes.items() if x.finished and not self._wrong[at]]
+        is_right_in_some_order = len(self._wrong[size]) < len(evidence.finished)
         own = [x for mark, x in faults.items() if not any(mark in other.faults for other in right)]
         own = [each for each in own if each.severity == "error" and each.kind != "no-progress"]
         # What is wrong in every run may be plainly wrong, whatever faults it has besides.
-        if own and (right or len(self._wrong[size]) < len(evidence.finished)):
+        if own and (right or is_right_in_some_order):
             return own[0]
-        if len(self._wrong[size]) < len(evidence.finished) or self._freedoms_at[size]:
-            for wrong_run, found in self._wrong[size]:
-                if any(marks := suspects(wrong_run, found, _UNORDERED)[:2]):
-                    return wrong_run.finding((marks[0] or marks[1])[0])
-            for other in evidence.finished:
-                if any(marks := suspects(other, differences, _UNORDERED)):
-                    return other.finding(next(filter(None, marks))[0])
-            return _at_store(
-                run, differences[0], "race", "depends on the order in which invocations run"
-            )
+        if is_right_in_some_order or errors[0].output in self._freedoms_at[size]:
+            return _order_race([run, *evidence.finished], errors)
         if right:
-            return _at_store(
-                run, differences[0], "size-dependent", "is right at other subgroup sizes"
-            )
+            return _at_store(run, errors[0], "size-dependent", "is right at other subgroup sizes")
         return None
 
-    def _unreferenced(self, size: int) -> Iterator[Finding]:
+    def _unordered_loads(self, size: int) -> Iterator[Finding]:
         """An output may follow the order of atomic updates. One that follows a load's is a race."""
-        evidence = self._sizes[size]
-        if not (evidence.finished and self.usual and self._usual):
-            return
-        first, *others = evidence.finished
-        settled = [self._freedoms_at[at] for at, each in self._sizes.items() if each.finished]
-        for other in others:
-            for change in self._changes(first, other, dict.fromkeys(first.outputs, Freedom.ORDER)):
-                is_settled_elsewhere = any(change.output not in each for each in settled)
+        runs = self._sizes[size].finished
+        freedoms = [self._freedoms_at[at] for at, each in self._sizes.items() if each.finished]
+        for first, other in itertools.pairwise(runs):
+            for change in self._likeness.changes(first.outputs, other.outputs, {}):
+                is_lost = self._freedoms_at[size].get(change.output) == Freedom.VALUES
+                is_steady_elsewhere = any(change.output not in each for each in freedoms)
                 for run in (first, other):
-                    on_outputs, steering, _ = suspects(run, [change], [Reason.UNORDERED])
-                    for mark in on_outputs or (steering if is_settled_elsewhere else []):
-                        yield run.finding(mark)
-        if _errors_in(evidence.faults) == _errors_in(self._usual.faults):
-            for change in self._changes(self.usual, first, self.freedoms):
-                marks = first.marks_on(change.output, change.elements)
-                if not any(mark.reason >= Reason.KNOWN for mark in marks):
-                    run = (
-                        first
-                        if first.stored_at(change.output, change.first, change.byte)
-                        else self.usual
-                    )
-                    yield _at_store(run, change, "size-dependent", "changes with the subgroup size")
+                    marks = suspects(run, [change], _UNORDERED)
+                    steering = marks.steering if is_lost and is_steady_elsewhere else []
+                    yield from map(run.finding, marks.on_outputs or steering)
+
+    def _size_dependence(self, size: int) -> Iterator[Finding]:
+        evidence, usual = self._sizes[size], self._usual
+        if not (evidence.finished and usual):
+            return
+        if _errors_in(evidence.faults) != _errors_in(usual.faults):  # which explain a change
+            return
+        run, other = evidence.finished[0], usual.finished[0]
+        for change in self._likeness.changes(other.outputs, run.outputs, self.freedoms):
+            if all(
+                mark.reason < Reason.KNOWN for mark in run.marks_on(change.output, change.elements)
+            ):
+                is_stored = run.stored_at(change.output, change.first, change.byte)
+                what = "changes with the subgroup size"
+                yield _at_store(run if is_stored else other, change, "size-dependent", what)
 
     def _lane_order(self, size: int, run: Run) -> tuple[str | None, Finding | None]:
         known, text = self._sizes[size].faults, "only while lanes follow local_invocation_index"
@@ -202,17 +184,35 @@ class Causes:
                 return mismatch, finding
         return None, None
 
-    def _of_liberty(self, size: int, liberty: Liberty, run: Run) -> Iterator[Finding]:
-        """Only a failed exchange changes the order of a run, and so of a free output."""
-        is_exchange, plain = liberty == Liberty.FAILING_EXCHANGES, self._sizes[size].orders[0]
-        differences = self._worsening(size, run, self.freedoms if is_exchange else {})
-        has_new_faults = bool(_errors_in(run.faults) - _errors_in(self._sizes[size].faults))
-        if differences or (has_new_faults and liberty != Liberty.LOOSE_FLOATS):
-            has_reference = self._reference is not None and not self._errors(plain)
-            yield from map(run.finding, culprits(liberty, run, differences, has_reference))
+    def _of_liberty(self, size: int, liberty: Liberty, run: Run) -> Iterable[Finding]:
+        if liberty == Liberty.LOOSE_FLOATS:
+            return self._of_loose_floats(size, run)
+        # Only a failed exchange changes the order of a run, and so of a free output.
+        freedoms = self.freedoms if liberty == Liberty.FAILING_EXCHANGES else {}
+        changes = self._worsening(size, run, freedoms)
+        if changes or _errors_in(run.faults) - _errors_in(self._sizes[size].faults):
+            return map(run.finding, culprits(liberty, run, changes))
+        return ()
+
+    def _of_loose_floats(self, size: int, run: Run) -> Iterable[Finding]:
+        """A tolerance that is only a guess is taken wide, and then last bits are not blamed."""
+        plain = self._sizes[size].orders[0]
+        if self._is_tolerance_stated:
+            changes = self._worsening(size, run, {})
+        else:
+            changes = self._likeness._replace(as_f16=True).changes(plain.outputs, run.outputs, {})
+        is_strict = self._is_tolerance_stated and not self._errors(plain)
+        return map(run.finding, float_culprits(plain, run, changes, is_strict) if changes else ())
 
 
-_UNORDERED = (Reason.UNORDERED, Reason.UNORDERED_ELSEWHERE)
+def _order_race(runs: Sequence[Run], errors: Sequence[Difference]) -> Finding:
+    reasons = [*_UNORDERED, Reason.UNORDERED_ELSEWHERE]
+    found = [suspects(run, errors, reasons) for run in runs]
+    for circle in zip(*found, strict=True):
+        for run, marks in zip(runs, circle, strict=True):
+            if marks:
+                return run.finding(marks[0])
+    return _at_store(runs[0], errors[0], "race", "depends on the order in which invocations run")
 
 
 def _errors_in(faults: Faults) -> set[int]:
@@ -226,15 +226,9 @@ def _described(run: Run, difference: Difference) -> str:
 
 def _at_store(run: Run, difference: Difference, kind: Kind, what: str) -> Finding:
     """At the line that stored the first such element, or else at any that writes the output."""
-    place = run.stored_at(difference.output, difference.first, difference.byte)
-    message = f"`{difference.output}` {what}: {difference.text}"
-    return Finding(
-        kind,
-        "error",
-        *(place or run.writer_of(difference.output)),
-        message,
-        variable=difference.output,
-    )
+    name = difference.output
+    place = run.stored_at(name, difference.first, difference.byte) or run.writer_of(name)
+    return Finding(kind, "error", *place, f"`{name}` {what}: {difference.text}", variable=name)
 
 
 def _distinct(findings: Iterable[Finding]) -> tuple[Finding, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from portbench.errors import Shortage
 from portbench.measure.emulation.causes import Causes, Evidence, SizeVerdict
 from portbench.measure.emulation.liberties import liberties_shown_by
 from portbench.measure.emulation.runs import Runs, Unfinished
-from portbench.measure.emulation.standards import Bounds, Freedom, Standard
+from portbench.measure.emulation.standards import Bounds, Freedom, Likeness, Standard
 from portbench.model.fields import Array, field_of, field_paths
 from portbench.model.job import Job, Place
 from portbench.model.reference import Piece
@@ -95,26 +95,23 @@ class Emulation:
         except Shortage as shortage:
             return Judgement(dict.fromkeys(sorted(sizes), SizeVerdict(reason=str(shortage))))
 
-        has_subgroups = any("subgroups" in each.features for each in programs)
-        has_atomics = any(each.calls("atomics.") for each in programs)
-        has_floats = any(each.calls("floats.", "functions.") for each in programs)
+        uses = _Uses.of(programs)
         gathered: dict[int, Evidence] = {}
         reason = None
-        for size in sizes if has_subgroups or has_atomics else sizes[:1]:  # else it cannot matter
+        for size in sizes if uses.subgroups or uses.atomics else sizes[:1]:  # else it cannot matter
             evidence = gathered[size] = Evidence(reason=reason)
             if reason is None:
                 plain = Conditions(size, seed=self._problem.seed)
                 with runs.device.time_limit(timeout):
-                    permutes = has_subgroups and not linear_lanes
-                    _gather(evidence, runs, plain, has_atomics, has_floats, permutes)
+                    _gather(evidence, runs, plain, uses, linear_lanes)
                 reason = evidence.reason
 
+        likeness = Likeness(self._memories, tolerance)
         reference = Standard(self._memories, self._bounds) if self._bounds else None
         if reference is None and baseline and baseline.outputs:
-            reference = Standard.like(
-                baseline.outputs, self._memories, tolerance, baseline.freedoms
-            )
-        causes = Causes(gathered, reference, self._memories, tolerance)
+            reference = likeness.standard(baseline.outputs, baseline.freedoms)
+        is_stated = bool(self._bounds) or tolerance is not None
+        causes = Causes(gathered, reference, likeness._replace(as_f16=uses.f16), is_stated)
         verdicts = {size: causes.verdict(size) for size in gathered}
         if baseline and reference is None:
             reason = "the baseline did not finish, so there is no reference"
@@ -129,7 +126,7 @@ class Emulation:
             ),
             executed=frozenset(runs.executed),
             wrote=runs.wrote,
-            outputs=causes.usual.outputs if causes.usual else {},
+            outputs=causes.outputs,
             freedoms=causes.freedoms,
         )
 
@@ -146,26 +143,37 @@ def _programs(job: Job) -> "list[Program]":
     return programs
 
 
+class _Uses(NamedTuple):
+    subgroups: bool
+    atomics: bool
+    floats: bool
+    f16: bool
+
+    @classmethod
+    def of(cls, programs: "list[Program]") -> "_Uses":
+        return cls(
+            subgroups=any("subgroups" in each.features for each in programs),
+            atomics=any(each.calls("atomics.") for each in programs),
+            floats=any(each.calls("floats.", "functions.") for each in programs),
+            f16=any("f16" in each.features for each in programs),
+        )
+
+
 def _gather(
-    evidence: Evidence,
-    runs: Runs,
-    plain: Conditions,
-    has_atomics: bool,
-    has_floats: bool,
-    permutes: bool,
+    evidence: Evidence, runs: Runs, plain: Conditions, uses: _Uses, linear_lanes: bool
 ) -> None:
     """Only atomics let the order show: any other access that it could affect is a race."""
     try:
         evidence.orders.append(first := runs.run(plain))
-        if has_atomics:
+        if uses.atomics:
             backward = plain._replace(order=Order.BACKWARD, liberties=Liberty.STALE_LOADS)
             for conditions in (backward, plain._replace(order=Order.SHUFFLED)):
                 evidence.orders.append(runs.run(conditions))
         if first.trace.is_halted:
             return
-        if permutes:
+        if uses.subgroups and not linear_lanes:
             evidence.permuted = runs.run(plain._replace(permutes_lanes=True))
-        for liberty in liberties_shown_by(first, has_floats):
+        for liberty in liberties_shown_by(first, uses.floats):
             evidence.liberties[liberty] = runs.run(plain._replace(liberties=liberty))
     except Shortage as shortage:
         evidence.reason = str(shortage)

@@ -1,9 +1,11 @@
 """What a run's outputs are held to: a declared reference, or the outputs of another run."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import NamedTuple
+
+import numpy as np
 
 from portbench.model.fields import Array, copy_of, field_of, field_paths
 from portbench.model.mismatch import Mismatch, mismatch, wrong_elements
@@ -12,6 +14,7 @@ from portbench.model.resources import Memory
 from portbench.model.tolerance import USUAL_RELATIVE, Tolerance
 
 Bounds = tuple[Array, Array]
+Outputs = Mapping[str, Array]
 
 
 class Freedom(IntEnum):
@@ -41,23 +44,7 @@ class Standard:
         """An output with `sorted_bounds` may hold its values in any order."""
         self._memories, self._bounds, self._sorted = memories, bounds, sorted_bounds or {}
 
-    @classmethod
-    def like(
-        cls,
-        outputs: Mapping[str, Array],
-        memories: Mapping[str, Memory],
-        tolerance: Tolerance | None,
-        freedoms: Mapping[str, Freedom],
-    ) -> "Standard":
-        bounds, sorted_bounds = {}, {}
-        for name, values in outputs.items():
-            if (freedom := freedoms.get(name, Freedom.NONE)) < Freedom.VALUES:
-                bounds[name] = bounds_around(values, memories[name], tolerance)
-            if freedom == Freedom.ORDER:
-                sorted_bounds[name] = bounds_around(_sorted(values), memories[name], tolerance)
-        return cls(memories, bounds, sorted_bounds)
-
-    def differences(self, outputs: Mapping[str, Array]) -> list[Difference]:
+    def differences(self, outputs: Outputs) -> list[Difference]:
         found = (self._difference(name, outputs[name]) for name in self._bounds if name in outputs)
         return list(filter(None, found))
 
@@ -80,20 +67,44 @@ def _is_slight(found: Mismatch) -> bool:
     return max(low - actual, actual - high) <= USUAL_RELATIVE[2] * abs(actual) < math.inf
 
 
-def freedoms_among(
-    runs: Iterable[Mapping[str, Array]], memories: Mapping[str, Memory], tolerance: Tolerance | None
-) -> dict[str, Freedom]:
-    """Of each output that differs between runs which differ only in their order."""
-    first, *others = [*filter(None, runs)] or [{}]
-    freedoms: dict[str, Freedom] = {}
-    for outputs in others:
-        changed = {name: x for name, x in first.items() if x.tobytes() != outputs[name].tobytes()}
-        while differences := Standard.like(changed, memories, tolerance, freedoms).differences(
-            outputs
-        ):
-            for each in differences:
-                freedoms[each.output] = Freedom(freedoms.get(each.output, Freedom.NONE) + 1)
-    return freedoms
+class Likeness(NamedTuple):
+    """How near two runs' outputs have to be to count as the same."""
+
+    memories: Mapping[str, Memory]
+    tolerance: Tolerance | None
+    as_f16: bool = False
+
+    def standard(self, outputs: Outputs, freedoms: Mapping[str, Freedom]) -> Standard:
+        def around(name: str, values: Array) -> Bounds:
+            return bounds_around(values, self.memories[name], self.tolerance, as_f16=self.as_f16)
+
+        bounds, sorted_bounds = {}, {}
+        for name, values in outputs.items():
+            if (freedom := freedoms.get(name, Freedom.NONE)) < Freedom.VALUES:
+                bounds[name] = around(name, values)
+            if freedom == Freedom.ORDER:
+                sorted_bounds[name] = around(name, _sorted(values))
+        return Standard(self.memories, bounds, sorted_bounds)
+
+    def changes(
+        self, before: Outputs, after: Outputs, freedoms: Mapping[str, Freedom]
+    ) -> list[Difference]:
+        changed = {
+            name: values
+            for name, values in before.items()
+            if name in after
+            and not np.array_equal(values.view(np.uint8), after[name].view(np.uint8))
+        }
+        return self.standard(changed, freedoms).differences(after)
+
+    def freedoms_among(self, runs: Sequence[Outputs]) -> dict[str, Freedom]:
+        """Of each output that differs between runs which differ only in their order."""
+        freedoms: dict[str, Freedom] = {}
+        for outputs in runs[1:]:
+            while changes := self.changes(runs[0], outputs, freedoms):
+                for name in (change.output for change in changes):
+                    freedoms[name] = Freedom(freedoms.get(name, Freedom.NONE) + 1)
+        return freedoms
 
 
 def _sorted(values: Array) -> Array:
