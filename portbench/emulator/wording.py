@@ -92,6 +92,13 @@ _OTHERS: dict[Reason, _Entry] = {
         "this loop waits for a lane of its own subgroup, which cannot go on until the loop ends",
         "do the work inside the loop, in the turn that succeeds, or use a barrier",
     ),
+    Reason.LONG_WAIT: (
+        "no-progress",
+        "warning",
+        "this polled `{name}` a million times with no change, and may wait without limit for "
+        "another workgroup",
+        "",
+    ),
     Reason.ENDLESS: (
         "no-progress",
         "error",
@@ -223,7 +230,7 @@ class Wording:
             second=event.second,
             use=f"the value {self._use(event, output)}",
         )
-        is_between = reason == Reason.WAITS_FOR_WORKGROUP
+        is_between = reason in (Reason.WAITS_FOR_WORKGROUP, Reason.LONG_WAIT)
         return Finding(
             kind,
             severity,

@@ -1,5 +1,6 @@
 """The emulator's output becomes the reference that a real driver has to match."""
 
+import os
 import random
 
 import numpy as np
@@ -19,16 +20,10 @@ from portbench.plan.cases import plan_candidate
 
 EXACT = Tolerance(0)
 
-
-def is_repeat(driver):
-    return driver.adapter.software and driver.adapter.subgroups.size != 8
-
-
-@pytest.fixture
-def one_driver(driver):
-    if is_repeat(driver):
-        pytest.skip("the subgroup size cannot matter")
-    return driver
+# For shaders that cannot tell the subgroup size.
+on_one_driver = pytest.mark.parametrize(
+    "driver", os.environ.get("PORTBENCH_TEST_ADAPTERS", "8").split(","), indirect=True
+)
 
 
 def assert_same_output(runner, problem, variant, tuning, tolerance=EXACT):
@@ -99,6 +94,7 @@ def test_subgroup_operations(driver):
     ],
     ids=["elementary", "geometric"],
 )
+@on_one_driver
 def test_inexact_builtins(driver, calls):
     lines = ["let x = f32(a % 97u) / 64 - 0.75; let y = f32(b % 90u) / 64 + 0.25;"]
     lines.append("let v = vec3(x, y, 0.5); let w = vec3(y, 0.25, x);")
@@ -108,10 +104,7 @@ def test_inexact_builtins(driver, calls):
     assert_agreement(driver, source, "f32", Tolerance(0, 2**-10))
 
 
-@pytest.mark.parametrize(("kernel", "variant"), VARIANTS)
-def test_built_in_shaders(driver, kernel, variant):
-    if is_repeat(driver) and not uses_subgroups(variant):
-        pytest.skip("the subgroup size cannot matter")
+def assert_variant_agrees(driver, kernel, variant):
     rng = random.Random(driver.adapter.subgroups.size)
     problems = [problem_on(driver, kernel, **sizes) for sizes in kernel.awkward[1:]]
     problem, tuning = next(
@@ -122,12 +115,27 @@ def test_built_in_shaders(driver, kernel, variant):
     assert_same_output(driver, problem, variant, tuning, tolerance=None)
 
 
+WITH_SUBGROUPS = [each for each in VARIANTS if uses_subgroups(each.values[1])]
+
+
+@pytest.mark.parametrize(("kernel", "variant"), WITH_SUBGROUPS)
+def test_built_in_shaders_with_subgroups(driver, kernel, variant):
+    assert_variant_agrees(driver, kernel, variant)
+
+
+@on_one_driver
+@pytest.mark.parametrize(("kernel", "variant"), [x for x in VARIANTS if x not in WITH_SUBGROUPS])
+def test_other_built_in_shaders(driver, kernel, variant):
+    assert_variant_agrees(driver, kernel, variant)
+
+
 def of_forms(prelude, forms, enable=""):
     lines = [prelude, *(f"dst[out + {k}u] = {form};" for k, form in enumerate(forms.split(";")))]
     return enable + generated.shader(lines)
 
 
-def test_f16(one_driver):
+@on_one_driver
+def test_f16(driver):
     prelude = (
         "let x = f16(a % 200u) / 8 - 12; let y = f16(b % 4000u + 1u) / 64; let v = vec3(x, y, 2);"
     )
@@ -136,13 +144,14 @@ def test_f16(one_driver):
         "; select(x, y, x < y - 9); f16(i32(x) + 20); (mat2x2h(1, 0, 0, 2) * v.xy).y; -x; sign(x)"
     )
     forms = ";".join(f"pack2x16float(vec2(f32({form}), 1)) " for form in exact.split(";"))
-    assert_agreement(one_driver, of_forms(prelude, forms, "enable f16;"))
+    assert_agreement(driver, of_forms(prelude, forms, "enable f16;"))
     inexact = "x / y; sqrt(y); exp(x / 8); dot(v, v); length(v); tanh(x / 4); mix(y, 70, 0.25)"
     source = of_forms(prelude, inexact, "enable f16;").replace("dst: array<u32>", "dst: array<f16>")
-    assert_agreement(one_driver, source, "f16", Tolerance(2**-8, 2**-9))
+    assert_agreement(driver, source, "f16", Tolerance(2**-8, 2**-9))
 
 
-def test_64_bit_integers(one_driver):
+@on_one_driver
+def test_64_bit_integers(driver):
     prelude = (
         "let x = (u64(a) << 32u) | u64(b); let y = u64(c) * 977lu + 1lu; let s = bitcast<i64>(x);"
     )
@@ -150,7 +159,7 @@ def test_64_bit_integers(one_driver):
     forms += "; u64(s >> 7u); u64(s / 1000li); u64(abs(s)); u64(i64(bitcast<i32>(a))); u64(u32(x))"
     forms += "; u64(f32(y >> 20u)); u64(max(s, -5li)); u64(-s); x - y"
     source = of_forms(prelude, forms).replace("dst: array<u32>", "dst: array<u64>")
-    assert_agreement(one_driver, source, "u64")
+    assert_agreement(driver, source, "u64")
 
 
 STRUCTS = """enable f16;
@@ -193,7 +202,8 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_inde
 """
 
 
-def test_structs_immediates_bind_groups_and_an_indirect_dispatch(one_driver):
+@on_one_driver
+def test_structs_immediates_bind_groups_and_an_indirect_dispatch(driver):
     item = pb.layout(STRUCTS, "Item")
     buffers = {
         "src": pb.Input("u32", 8),
@@ -209,7 +219,7 @@ def test_structs_immediates_bind_groups_and_an_indirect_dispatch(one_driver):
         pb.Dispatch(pb.Indirect("grid")),
     ]
     data = [pb.Given("src", np.arange(8) * 7)]
-    assert_kernel_agrees(one_driver, declared(STRUCTS, buffers, data, steps, scratch=scratch))
+    assert_kernel_agrees(driver, declared(STRUCTS, buffers, data, steps, scratch=scratch))
 
 
 TEXTURE = """@group(0) @binding(0) var image: KIND;
@@ -267,7 +277,8 @@ LOAD = "textureLoad(image, at.xy, 0)"
         ),
     ],
 )
-def test_textures(one_driver, kind, read, formats, shape, sampler):
+@on_one_driver
+def test_textures(driver, kind, read, formats, shape, sampler):
     given, stored = formats.split()
     image = pb.InputTexture(given, **{"size": (5, 3)} | shape)
     rng = np.random.default_rng(0)
@@ -284,4 +295,4 @@ def test_textures(one_driver, kind, read, formats, shape, sampler):
         source.replace("READ", read), buffers, [pb.Given("image", values)], pb.Dispatch(1)
     )
     # A driver may weigh the texels that it blends with only eight bits.
-    assert_kernel_agrees(one_driver, kernel, Tolerance(0, 2**-7 if "Sample" in read else 2**-10))
+    assert_kernel_agrees(driver, kernel, Tolerance(0, 2**-7 if "Sample" in read else 2**-10))

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from emulating import SIZES, SRC, assert_clean, findings, framed, judged, kinds_by_line, twins
 
+import portbench as pb
+
 W = "workgroupBarrier();"
 POST = "if me == 0u { atomicStore(&posts[group.x], 1u); }"
 TICKET = "if me == 0u { flag = atomicAdd(&posts[9], 1u); } let t = workgroupUniformLoad(&flag);"
@@ -52,7 +54,15 @@ def test_a_wait_whose_state_never_repeats_is_found_too():
         f"{POST} var n = 0u;\n while me == 0u && atomicLoad(&posts[1]) == 0u {{ "
         f"if n % 8u == 0u {{ _ = x; }} n++; }}"
     )
-    assert kinds_by_line(judged(framed(body))) == {("no-progress", 11)}
+    (finding,) = findings(judged(framed(body)))
+    assert (finding.kind, finding.severity, finding.line) == ("no-progress", "warning", 11)
+
+
+def test_a_waived_wait_that_no_run_gets_past_is_not_ok():
+    kernel = framed("dst[i] = x;" + twins(WAITS["at a barrier for the grid"])[0], SRC)
+    for allowed, status in (([], "wrong"), (["no-progress"], "skipped")):
+        rows = pb.verify_kernel(kernel, emulate_only=True, allow=allowed)
+        assert {row.status for row in rows} == {status}
 
 
 def test_a_loop_that_a_read_out_of_range_keeps_going_is_not_called_endless():

@@ -67,6 +67,7 @@ class Reason(IntEnum):
     DIVERGENT_BARRIER = auto()
     WAITS_FOR_WORKGROUP = auto()
     WAITS_FOR_LANE = auto()
+    LONG_WAIT = auto()
     ENDLESS = auto()
     OUT_OF_TIME = auto()
 

@@ -167,7 +167,7 @@ def _count_polls(subgroup: Subgroup, site: int) -> None:
     subgroup.polls = subgroup.polls + 1 if is_again else 0
     subgroup.polled = state.polled_atomic
     if subgroup.polls > _MOST_POLLS:
-        stop(Reason.WAITS_FOR_WORKGROUP, site)
+        stop(Reason.LONG_WAIT, site)
 
 
 def _end_turn(subgroup: Subgroup, first: Lane) -> None:

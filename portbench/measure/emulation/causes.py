@@ -21,6 +21,7 @@ class SizeVerdict(NamedTuple):
     mismatch: str | None = None  # with the reference
     explained_by: Finding | None = None  # the cause of the mismatch, where one is known
     reason: str | None = None  # why the size is not judged, or not wholly
+    is_stuck: bool = False  # whether a wait kept every run from its end, so no output was checked
 
 
 @dataclass
@@ -100,7 +101,8 @@ class Causes:
             findings.insert(0, cause := replace(cause, severity="error"))
         for liberty, run in evidence.liberties.items():
             findings += self._of_liberty(size, liberty, run)
-        return SizeVerdict(_distinct(findings), mismatch, cause, evidence.reason)
+        is_stuck = not (evidence.finished or evidence.reason)
+        return SizeVerdict(_distinct(findings), mismatch, cause, evidence.reason, is_stuck)
 
     def _upset_by_order(self, size: int) -> tuple[Finding, list[Finding]] | None:
         """A shader that trusts lock step goes on to fail in many places, all from one cause.

@@ -78,6 +78,8 @@ class Scales:
         found, name = [*ran.findings, *read], candidate.case.variant
         cause = self.weighed([ran.explained_by] if ran.explained_by else [])
         is_excused = ran.explained_by is not None and all(x.severity != "error" for x in cause)
+        if ran.is_stuck and all(x.severity != "error" for x in self.weighed(found)):
+            ran = ran._replace(reason="no run got past a wait, so no output was checked")
         if ran.reason:
             found.append(self.unjudged(ran.reason, name))
         if ran.mismatch and not is_excused:
