@@ -59,7 +59,7 @@ def test_a_wait_whose_state_never_repeats_is_found_too():
 
 
 def test_a_waived_wait_that_no_run_gets_past_is_not_ok():
-    kernel = framed("dst[i] = x;" + twins(WAITS["at a barrier for the grid"])[0], SRC)
+    kernel = framed("dst[i] = x;" + twins(WAITS["in a cycle"])[0], SRC)
     for allowed, status in (([], "wrong"), (["no-progress"], "skipped")):
         rows = pb.verify_kernel(kernel, emulate_only=True, allow=allowed)
         assert {row.status for row in rows} == {status}
