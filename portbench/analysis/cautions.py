@@ -7,7 +7,7 @@ from portbench.analysis.platforms import Platform, has_outcome
 from portbench.analysis.summary import grouped
 from portbench.analysis.workloads import Workload
 from portbench.model.values import frozen
-from portbench.results.records import FAILURES, RANKED_PURPOSES, Measurement
+from portbench.results.records import FAILURES, RANKED_PURPOSES, Measurement, differ
 from portbench.results.result_set import ResultSet
 
 _MOST_NAMED = 4
@@ -43,6 +43,9 @@ def cautions(
         "Some times on {} were taken while the GPU's clock was down, so they may be too long.": (
             any_case(lambda measurement: measurement.timed and not measurement.clock_held)
         ),
+        "Some shaders on {} have no reference: right means that one agrees with the baseline.": (
+            any_case(lambda measurement: measurement.case.reference == "baseline")
+        ),
         "Cases on {} were measured more than once. The latest run and the latest shader count.": (
             lambda platform: platform.superseded > 0
         ),
@@ -52,6 +55,7 @@ def cautions(
             yield text.format(listed(names))
     yield from _left_out(platforms, workloads)
     yield from _shader_versions(platforms)
+    yield from _compiled_versions(result_set, platforms)
     uneven = [workload.kernel for workload in workloads if workload.sizes_differ]
     if uneven:
         yield (
@@ -105,3 +109,13 @@ def _shader_versions(platforms: Sequence[Platform]) -> Iterator[str]:
     }
     for names in grouped(reversed(splits), splits.__getitem__):
         yield f"Different shader versions of {listed(names)} are compared: {splits[names[0]]}."
+
+
+def _compiled_versions(result_set: ResultSet, platforms: Sequence[Platform]) -> Iterator[str]:
+    ran = {
+        (m.case.kernel, m.case.variant): m.case.source for p in platforms for m in p.measurements
+    }
+    stale = [r for r in result_set.compiled if differ(r.source, ran.get((r.kernel, r.variant)))]
+    if stale:
+        names = listed(f"{record.kernel}/{record.variant}" for record in stale)
+        yield f"Compiled rows of {names} are of another shader version than the one that ran."

@@ -63,6 +63,8 @@ class Platform:
     def device(self) -> str:
         """Such as H100. Mesa calls its software driver llvmpipe, and lavapipe under Vulkan."""
         name = _NEEDLESS_WORDS.sub("", _short_name(self))
+        if "swiftshader" in name.casefold():  # a browser words it in its own way
+            return "SwiftShader"
         return "lavapipe" if name == "llvmpipe" and self.adapter.backend == "vulkan" else name
 
     @property
@@ -196,6 +198,8 @@ def _short_name(platform: Platform) -> str:
 
 def _name(platforms: Sequence[Platform]) -> None:
     def name(platform: Platform, api: str = "") -> str:
+        if platform.adapter.backend == EMULATOR:
+            return f"the emulator ({platform.lanes})"
         has_lanes = platform.kind == "software" and platform.adapter.subgroups.status == "ok"
         lanes = platform.lanes if has_lanes else ""
         details = ", ".join(filter(None, [api, (platform.implementation or "").title(), lanes]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from portbench.model.adapter import WGPU, Adapter
+from portbench.model.adapter import Adapter
 from portbench.model.declaration import users_code
 from portbench.model.experiments import Experiment, Study
 from portbench.model.kernel import Kernel
@@ -20,16 +20,12 @@ def plan_experiments(
 ) -> Iterator[Planned]:
     for kernel in kernels:
         for experiment in _experiments(kernel, adapter, options):
-            if experiment.purpose == "sweep" and _is_in_a_browser(adapter):
+            if experiment.purpose == "sweep" and adapter.in_browser:
                 continue  # each of its many problems would have to be sent there
             measured = experiment.kernel or kernel
             problem = Problem(measured, experiment.sizes, adapter.max_binding_bytes, options.seed)
             found = _candidates(experiment, problem, adapter)
             yield problem, list({candidate.case.id: candidate for candidate in found}.values())
-
-
-def _is_in_a_browser(adapter: Adapter) -> bool:
-    return adapter.implementation not in (WGPU, "dawn")
 
 
 def _experiments(kernel: Kernel, adapter: Adapter, options: Options) -> list[Experiment]:
@@ -39,7 +35,7 @@ def _experiments(kernel: Kernel, adapter: Adapter, options: Options) -> list[Exp
         selection = select(kernel, params={name: [value] for name, value in given.items()})
         return selection.size_combinations(suited)
 
-    few_configurations = options.quick or adapter.software or _is_in_a_browser(adapter)
+    few_configurations = options.quick or adapter.software or adapter.in_browser
     study = Study(adapter, few_configurations, suited, sizes)
     if kernel.experiments is None:
         return [Experiment(each, [study.defaults]) for each in sizes()]

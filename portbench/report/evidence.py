@@ -12,6 +12,7 @@ from portbench.analysis.workloads import Field, Workload, conditions, find_workl
 from portbench.model.kernel import Kernel
 from portbench.model.values import show_params
 from portbench.report import phrases
+from portbench.results.compiled import Compiled
 from portbench.results.records import Case
 from portbench.results.result_set import ResultSet
 
@@ -45,6 +46,11 @@ class Evidence:
         hardware = [platform for platform in self.ranked if platform.kind == "hardware"]
         most = _MOST_DRAWN_IN_SOFTWARE if hardware else MOST_DRAWN
         return hardware[:MOST_DRAWN] + software[:most]
+
+    @functools.cached_property
+    def chosen(self) -> list[Platform]:
+        """Those that the page starts with."""
+        return _leading(self.ranked, self.ranked)
 
     @property
     def kind(self) -> Kind:
@@ -122,6 +128,11 @@ def declaration(case: Case) -> Kernel | None:
     """The built-in kernel that the case is of. A user's own may have the same name."""
     kernel = kernels.builtin(case.kernel) if case.kernel in kernels.names() else None
     return kernel if kernel and kernel.variants[0].name == case.baseline else None
+
+
+def gpus_of(records: Iterable[Compiled]) -> list[str]:
+    """A GPU that was compiled for at two subgroup sizes counts once."""
+    return list(dict.fromkeys(record.gpu.removesuffix("-wave32") for record in records))
 
 
 def count(values: Mapping[str, Any], name: str, default: int = 0) -> int:

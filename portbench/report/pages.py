@@ -44,7 +44,7 @@ class _Figures:
         self._styles = colours.styles(evidence.variants.values())
         self._drawn = {platform.name for platform in evidence.drawn}
         self._ids = {platform.name: str(number) for number, platform in enumerate(evidence.ranked)}
-        self._chosen = {p.name for p in evidence.ranked if p.kind == evidence.kind}
+        self._chosen = {platform.name for platform in evidence.chosen}
         self._panels: dict[int, list[_Panel]] = {}
         self._numbers = itertools.count()
         self._names: Counter[str] = Counter()
@@ -63,7 +63,7 @@ class _Figures:
         return found or list(charts[:1])
 
     def is_pinned(self, figure: Figure) -> bool:
-        """One that is all of software would otherwise start out empty."""
+        """One with none of the adapters that start on would otherwise start out empty."""
         adapters = {name for panel in self.panels(figure) for name in panel.chart.adapters}
         return figure.pinned or not adapters & self._chosen
 

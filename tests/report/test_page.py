@@ -109,7 +109,7 @@ def test_a_value_and_its_interval_by_pointer_touch_and_keyboard(visit):
     panel, tip = page.locator(".summary .panel"), page.locator("#tip")
     points = panel.locator(".point")
     points.nth(1).hover()
-    assert re.search(r"shuffle: .*transposes/s [\d.]+ \[[\d.]+, [\d.]+\]", tip.inner_text())
+    assert re.search(r"shuffle: [\d.]+ \[[\d.]+, [\d.]+\] .*transposes/s", tip.inner_text())
     page.mouse.move(0, 0)
     assert tip.is_hidden()
     points.nth(3).tap()

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from made_up import adapter, case, write
 
+from portbench.model.findings import Finding as Doubt
 from portbench.model.values import Work
 from portbench.report.colours import styles
 from portbench.report.content import Commands, Figure, Finding, Table
@@ -18,6 +19,7 @@ from portbench.report.phrases import plain
 from portbench.report.sections import published
 from portbench.results import result_file
 from portbench.results.compiled import Compiled
+from portbench.results.records import Verdict
 
 REPORTS = Path(__file__).parents[2] / "reports"
 NOISY = [[0.5, 0.6], [1.1, 1.0], [1.9, 2.0]]
@@ -76,9 +78,9 @@ def test_the_first_screen_follows_the_data(tmp_path):
 @pytest.mark.parametrize(
     ("shuffles", "verdict"),
     [
-        ([2.0], "workgroup memory wins (shuffles reach 0.50x)"),
+        ([2.0], "workgroup memory wins, and against it shuffles reach 0.50x"),
         ([1.0], "workgroup memory and subgroup shuffles tie"),
-        ([0.5, 2.0], "the winner depends on the adapter (shuffles reach 0.50x to 2.0x)"),
+        ([0.5, 2.0], "on the adapter, and against workgroup memory shuffles reach 0.50x to 2.0x"),
         ([NOISY], "too noisy to rank"),
     ],
 )
@@ -115,6 +117,26 @@ def test_a_wrong_answer_comes_first_and_a_slow_cpu_does_not(tmp_path):
     assert "k/a timed out on CPU" in report.text("evidence")
 
 
+def test_what_verify_found_is_listed_once(tmp_path):
+    found = Doubt("lane-order", "warning", "a.wgsl", 7, "it depends on the order")
+    path = write(tmp_path / "a.jsonl", adapter("A"), case("a", 1.0), case("b", 2.0))
+    with path.open("ab") as file:
+        file.writelines(result_file.line_of(Verdict(n, "ok", findings=(found,))) for n in "01")
+    report = Composed(tmp_path)
+    assert report.table("evidence", "What verify found") == [
+        ["warning", "lane-order", "a.wgsl:7", "k/a and k/b", "it depends on the order"]
+    ]
+    assert "1 warning, of the kind lane-order" in report.text("evidence")
+
+
+@pytest.mark.parametrize("source", ["1", "2"])
+def test_compiled_rows_of_another_shader_are_named(tmp_path, source):
+    facts = {"gpu": "m1", "vendor": "Apple", "compiler": "Mesa", "status": "ok", "source": source}
+    record = Compiled(kernel="k", variant="a", sizes={}, tuning={}, **facts)
+    write(tmp_path / "a.jsonl", adapter("A"), case("a", 1.0, source="1"), compiled=[record])
+    assert len(Composed(tmp_path).summary["cautions"]) == (source != "1")
+
+
 def test_a_section_with_no_data_is_left_out(tmp_path):
     write(tmp_path / "a.jsonl", adapter("A"), case("a", 2.0), case("b", 1.0))
     assert list(Composed(tmp_path).sections) == ["what-to-ship", "kernels", "evidence"]
@@ -148,7 +170,7 @@ def test_each_vendor_s_evidence_is_marked_by_kind(tmp_path):
         ),
     }
     assert "1.50x on AMD and 4.0x on Apple" in report.headlines[1]
-    assert "1.50x (Mali) as many instructions" in report.text("vendors")
+    assert "threadgroup's is 1.50x for Mali" in report.text("vendors")
 
 
 @pytest.mark.parametrize(("at_eight", "is_explained"), [(0.2, True), (2.0, False)])
@@ -197,6 +219,7 @@ def test_only_one_gpu_is_compared_between_implementations(tmp_path, first, secon
         assert report.items("implementations", Figure)[0].charts[0].title == title
         assert "at 0.50x its speed" in report.text("implementations")
         assert "The winner changes" in report.text("implementations")
+        assert "is v in k, at 0.33x" in report.text("implementations")
 
 
 def test_a_pair_is_advised_as_a_pair_with_its_limits_and_commands(tmp_path):
@@ -217,6 +240,12 @@ def test_a_pair_is_advised_as_a_pair_with_its_limits_and_commands(tmp_path):
         *("portbench", "source", "gemv", "--variant", "columns"),
         *("--set", "layout=column", "--set", "workgroup=1024", "--ship"),
     ]
+
+
+def test_a_shader_that_the_reader_has_needs_no_command(tmp_path):
+    write(tmp_path / "a.jsonl", adapter("A"), case("a.wgsl", 2.0), case("b.wgsl", 1.0))
+    report = Composed(tmp_path)
+    assert "ship b.wgsl" in report.headlines[1] and not report.items("what-to-ship", Commands)
 
 
 def test_what_tuning_elsewhere_loses(tmp_path):
@@ -252,6 +281,7 @@ def test_wrong_unsupported_and_not_run_differ(tmp_path):
         ({"sizes": {"n": 2}}, "different sizes"),
         ({"checks": "none"}, "with checks=none"),
         ({"shader": "b"}, "Different shader versions of k/v are compared: A against B"),
+        ({"reference": "baseline"}, "agrees with the baseline"),
         ({}, None),
     ],
 )

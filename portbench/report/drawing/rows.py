@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.patches import Rectangle
 
-from portbench.report import phrases
+from portbench.report import formats, phrases
 from portbench.report.charts import Bars, Dots, Grid, Row
 from portbench.report.colours import BAD, GOOD, INK, MUTED, PAPER, RULE, Style, style
 from portbench.report.drawing.canvas import (
@@ -138,7 +138,8 @@ def draw_bars(canvas: Canvas, chart: Bars, styles: Mapping[str, Style]) -> None:
         backing = {"facecolor": PAPER, "edgecolor": "none", "pad": 0.5}
         x, _ = canvas.place(axes, end, y)
         canvas.text(x + 4, y, text, color=INK if length else MUTED, bbox=backing)
-        facts = [f"{name} {value}" for name, value in chart.cells(row.value).items() if value]
+        facts = [f"{formats.estimate(length)} {chart.axis}" if length else text]
+        facts += (f"{name} {value}" for name, value in row.value.details.items() if value)
         at, _ = canvas.place(axes, length.value if length else 0, y)
         canvas.points.append(Point(at, y, _tip(row, *facts)))
     canvas.axis_label(axes, chart.axis)

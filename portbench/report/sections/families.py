@@ -61,7 +61,11 @@ def _kernel(evidence: Evidence, kernel: str, is_first: bool) -> Iterator[Item]:
         yield Headline(findings[0].text)
     yield from findings
     declared = declaration(sample_case(workloads[0]))
-    caption = f"{declared.doc if declared else kernel}."
+    caption = (
+        f"{declared.doc}."
+        if declared
+        else "Each variant's rate, and its speed over the baseline's."
+    )
     yield Figure(caption, list(_bars(evidence, workloads)))
     yield Figure("The rate along the size that was swept.", list(_sweeps(evidence, workloads[0])))
     if declared:

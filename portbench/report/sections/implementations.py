@@ -1,5 +1,6 @@
 """One GPU, reached in two ways: another implementation of WebGPU, or another API."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -122,3 +123,14 @@ def _answer(pair: _Pair) -> Iterator[Finding]:
         else " The same variants win under both."
     )
     yield Finding(pair.usual.kind, text)
+    gaps = [
+        (gap.value, variant, name)
+        for name, (ours, theirs) in full.items()
+        for variant in ours.variants
+        if (best := ours.best(variant)) and (other := theirs.best(variant))
+        if is_firm(gap := speedup(other, best))
+    ]
+    if gaps:
+        value, variant, name = max(gaps, key=lambda gap: abs(math.log(gap[0])))
+        most = f"The variant that changes most is {phrases.code(variant)} in {name}"
+        yield Finding(pair.usual.kind, f"{most}, at {phrases.times(value)}.")

@@ -67,9 +67,9 @@ def build(evidence: Evidence, found: Metrics) -> Iterator[Part]:
             charts[:1],
             pinned=True,
         ),
-        "Adapters of one design lose little to each other, which promises nothing of other "
-        "designs. The page's table gives Pennycook, Sewall and Lee's metric: the harmonic mean "
-        "over adapters of a tuned variant's share of the best speed, or 0 if it fails on any.",
+        "A small loss between adapters of one design promises nothing of other designs. The "
+        "page's table gives Pennycook, Sewall and Lee's metric: the harmonic mean over adapters "
+        "of a tuned variant's share of the best speed, or 0 if it fails on any.",
         Table("Pennycook's metric for each variant", rows, folded=True),
     ]
     yield from part("Portability", "Does tuning on one adapter hold on another?", items)

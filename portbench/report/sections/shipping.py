@@ -45,6 +45,12 @@ def build(evidence: Evidence, found: Sequence[Recommendation]) -> Iterator[Part]
     if not overall:
         return
     steady = [each for each in overall if not each.too_noisy_against]
+    commands = [
+        _command(each, choice)
+        for each in steady
+        for choice in _shipped(each)
+        if not choice.variant.lower().endswith(".wgsl")  # the reader has that file
+    ]
     software = " Software times are no guide to GPUs." if evidence.kind == "software" else ""
     items: list[Item] = [
         Headline(_advice(overall[0], brief=True)),
@@ -62,8 +68,8 @@ def build(evidence: Evidence, found: Sequence[Recommendation]) -> Iterator[Part]
             "each device."
         ),
         Table("What to ship", [row for each in overall for row in _rows(each)]),
-        "These print each shader as an application would paste it:" if steady else "",
-        Commands([_command(each, choice) for each in steady for choice in _shipped(each)]),
+        "These print each shader as an application would paste it:" if commands else "",
+        Commands(commands),
     ]
     for alike in grouped(full, lambda recommendation: recommendation.basis):
         rows = [{"kernel": advice.scope(each)} | advice.facts(each) for each in advice.shown(alike)]
@@ -154,7 +160,9 @@ def _rows(recommendation: Recommendation) -> Iterator[dict[str, str]]:
         return
     shipped = _shipped(recommendation)
     for choice in shipped:
-        use = _used_for(recommendation, choice) or ("where it wins" if len(shipped) > 1 else "all")
+        use = _used_for(recommendation, choice) or (
+            "where it is the faster" if len(shipped) > 1 else "all"
+        )
         yield kernel | {
             "ship": code(advice.configuration(choice)),
             "for": use,

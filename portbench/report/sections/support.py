@@ -9,7 +9,7 @@ from portbench.analysis.workloads import absence
 from portbench.model.adapter import EMULATOR
 from portbench.model.values import show_params
 from portbench.report.content import Finding, Headline, Item, Part, Table, part
-from portbench.report.evidence import Evidence, is_quick
+from portbench.report.evidence import Evidence, gpus_of, is_quick
 from portbench.report.phrases import code, counted, named
 from portbench.results.records import FAILURES, Measurement, toolchain
 
@@ -49,6 +49,7 @@ def build(evidence: Evidence, cautions: Sequence[str]) -> Iterator[Part]:
         Table("Adapters", brief if len(brief) <= _MOST_OPEN_ROWS else []),
         *(f"Caution: {text}" for text in cautions),
         *_failures(slow),
+        *_verify_findings(platforms),
         Table("Adapters in full", adapters, folded=True),
         Table("Variants that ran and were right", ran, folded=bool(evidence.ranked)),
         *(
@@ -75,7 +76,7 @@ def _scope(evidence: Evidence, cautions: int) -> str:
         counted(software, "software adapter") if software else "",
     ]
     text = f"The evidence is {timed:,} checked and timed cases on {listed(filter(None, places))}"
-    if compiled := {record.gpu for record in evidence.result_set.compiled}:
+    if compiled := gpus_of(evidence.result_set.compiled):
         text += f", and code compiled for {counted(len(compiled), 'GPU')}"
     if all(map(is_quick, evidence.ranked)):
         text += f"; {code('--quick')} checks a machine and does not rank it"
@@ -103,6 +104,32 @@ def _failures(failed: Sequence[tuple[Platform, Measurement]]) -> Iterator[str]:
         )
 
 
+def _verify_findings(platforms: Sequence[Platform]) -> Iterator[Item]:
+    found = [
+        (finding, m.case)
+        for platform in platforms
+        for m in platform.measurements
+        for finding in (m.verdict.findings if m.verdict else ())
+    ]
+    rows = []
+    for same in grouped(found, lambda pair: (pair[0].kind, pair[0].file, pair[0].line)):
+        finding = same[0][0]
+        rows.append(
+            {
+                "severity": finding.severity,
+                "kind": finding.kind,
+                "place": f"{finding.file}:{finding.line}" if finding.line else finding.file,
+                "in": listed(f"{case.kernel}/{case.variant}" for _, case in same),
+                "such as": finding.message[:_LONGEST_REASON],
+            }
+        )
+    for alike in grouped(rows, lambda row: row["severity"]):
+        kinds = listed(code(row["kind"]) for row in alike)
+        total = counted(len(alike), alike[0]["severity"])
+        yield f"{code('verify')} gave {total}, of the kind {kinds}."
+    yield Table("What verify found", rows, folded=True)
+
+
 def _description(platform: Platform, evidence: Evidence) -> dict[str, str]:
     adapter, subgroups = platform.adapter, platform.adapter.subgroups
     headers = [evidence.result_set.headers[run] for run in sorted(platform.runs)]
@@ -112,7 +139,7 @@ def _description(platform: Platform, evidence: Evidence) -> dict[str, str]:
     return {
         "name": platform.name,
         "kind": other if platform.kind == "other" else platform.kind,
-        "device": f"{adapter.name}, {platform.api}",
+        "device": adapter.name if adapter.in_browser else f"{adapter.name}, {platform.api}",
         "subgroups": platform.lanes if subgroups.status == "ok" else lack,
         "driver": toolchain(adapter),
         "switches": show_params(adapter.driver_switches),

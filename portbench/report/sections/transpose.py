@@ -129,7 +129,10 @@ def _race(fields: Fields, tuning: Mapping[str, int]) -> _Race | None:
         margin = f"by {figure_of(gains)}" if gains else ""
         return _Race(f"{_IN_WORDS[rival]} beat workgroup memory", margin)
     outcome = "workgroup memory wins" if winners else "the winner depends on the adapter"
-    return _Race(outcome, f"(shuffles reach {figure_of(gains)})" if gains else "")
+    if not gains:
+        return _Race(outcome)
+    against = "it" if winners else "workgroup memory"
+    return _Race(f"{outcome}, and against {against} shuffles reach", figure_of(gains))
 
 
 def streaming(evidence: Evidence) -> Iterator[Part]:

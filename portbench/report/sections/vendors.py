@@ -8,7 +8,7 @@ from portbench.analysis.summary import grouped
 from portbench.report import phrases
 from portbench.report.charts import Dots, Row
 from portbench.report.content import Figure, Finding, Headline, Item, Part, Table, part
-from portbench.report.evidence import Evidence, Fields
+from portbench.report.evidence import Evidence, Fields, gpus_of
 from portbench.report.phrases import counted, say, span
 from portbench.report.ranking import figure_of, firm, over
 from portbench.report.sections import published
@@ -103,7 +103,7 @@ def _answer(evidence: Evidence, vendors: Sequence[_Vendor]) -> Iterator[Item]:
     if measured := _measured(evidence, vendors):
         sentences.append(
             say(
-                "Measured, classic `shuffle` runs at {figures}, against classic `threadgroup`.",
+                "Against classic `threadgroup`, classic `shuffle` was measured at {figures}.",
                 figures=listed(measured),
             )
         )
@@ -127,8 +127,8 @@ def _figure(vendors: Sequence[_Vendor], block: int) -> Figure:
             rows.append(Row(platform.name, ratios, vendor.name, kind=kind))
         rows += (Row(d.name, d.ratios, vendor.name, kind="published") for d in vendor.published)
         if vendor.compiled:
-            gpus = list(dict.fromkeys(record.gpu for record in vendor.compiled))
-            label = gpus[0] if len(gpus) == 1 else counted(len(gpus), "GPU")
+            gpus = gpus_of(vendor.compiled)
+            label = gpus[0].title() if len(gpus) == 1 else counted(len(gpus), "GPU")
             sizes = [record.subgroup_size for record in vendor.compiled if record.subgroup_size]
             facts = f"no time; {phrases.lanes(sizes)}" if sizes else "no time"
             rows.append(Row(label, {"shuffle": facts}, vendor.name, kind="compiled"))
@@ -136,7 +136,11 @@ def _figure(vendors: Sequence[_Vendor], block: int) -> Figure:
             rows.append(
                 Row("any GPU", {"shuffle": "nothing is known"}, vendor.name, kind="missing")
             )
-    remarks = {vendor.name: "not measured here" for vendor in vendors if not vendor.measured}
+    remarks = {
+        vendor.name: "not measured here" if vendor.compiled else "not measured or compiled here"
+        for vendor in vendors
+        if not vendor.measured
+    }
     chart = Dots(
         title=f"The classic {block}x{block} transpose, by vendor",
         rows=rows,
@@ -144,8 +148,9 @@ def _figure(vendors: Sequence[_Vendor], block: int) -> Figure:
         remarks=remarks,
     )
     caption = say(
-        "Filled marks were measured by portbench, and hollow ones published in 2020. The figure at "
-        "the right is for `shuffle`. Compiled means that a driver's compiler ran without the GPU."
+        "Filled marks were measured by portbench, and hollow ones published in 2020. The number at "
+        "the right is for `shuffle`, where there is one. Compiled means that a driver's compiler "
+        "ran without the GPU."
     )
     return Figure(caption, [chart], pinned=True)
 
@@ -159,10 +164,10 @@ def _instructions(vendors: Sequence[_Vendor]) -> Iterator[Item]:
     if shares:
         yield say(
             "Compiled code gives no speed, but shows what a shuffle becomes. With the fewest rows "
-            "that its subgroups allow, `shuffle` has {shares} as many instructions as "
-            "`threadgroup`, where a loop counts once. The compilers are {compilers}, which need "
-            "not be the ones that a vendor ships.",
-            shares=_all_of([f"{span(each)} ({name})" for name, each in shares.items()], "and"),
+            "that the subgroups allow, `shuffle`'s count of instructions over `threadgroup`'s is "
+            "{shares}. A loop counts once. The compilers are {compilers}, which need not be the "
+            "ones that a vendor ships.",
+            shares=_all_of([f"{span(each)} for {name}" for name, each in shares.items()], "and"),
             compilers=_compilers([record for vendor in vendors for record in vendor.compiled]),
         )
 
@@ -181,7 +186,7 @@ def _shuffle_share(records: Sequence[Compiled]) -> float | None:
     counts = {
         (r.tuning.get("rows", 0), r.tuning.get("workgroup", 0), r.variant): r.instructions
         for r in records
-        if r.status == "ok" and r.instructions and r.sizes.get("repeats") != 1
+        if r.status == "ok" and r.instructions
     }
     for rows, workgroup, variant in sorted(counts):
         if variant == "shuffle" and (baseline := counts.get((rows, workgroup, BASELINE))):
