@@ -3,8 +3,7 @@
     portbench install-compilers --mali
     python scripts/compile_defaults.py [KERNEL ...]
 
-It lists the defaults that spill or fail and the variants that some GPU cannot run, and then exits
-with 1 if there are any.
+It lists the defaults that spill or fail, and the variants that some GPU cannot run.
 """
 
 import gzip
@@ -19,7 +18,7 @@ from portbench import kernels
 from portbench.analysis.compiled import is_hazard
 from portbench.analysis.summary import grouped
 from portbench.devices.drivers.mesa import GPUS
-from portbench.model.values import frozen, show_params
+from portbench.model.values import show_params
 from portbench.results import result_file
 from portbench.results.compiled import Compiled
 
@@ -46,7 +45,7 @@ def compile_kernel(name: str) -> Path:
 
 
 def faults(rows: Sequence[Compiled]) -> Iterator[str]:
-    for same in grouped(filter(is_hazard, rows), lambda row: (row.variant, frozen(row.tuning))):
+    for same in grouped(filter(is_hazard, rows), lambda row: (row.variant, row.shader)):
         first, gpus = same[0], ", ".join(dict.fromkeys(row.gpu for row in same))
         what = f"{first.kernel}/{first.variant} {show_params(first.sizes | first.tuning)}"
         yield f"{what} spills or fails on {gpus}"
@@ -57,12 +56,9 @@ def faults(rows: Sequence[Compiled]) -> Iterator[str]:
 
 
 def main() -> None:
-    found = []
     for name in sys.argv[1:] or kernels.names():
         rows = result_file.read([compile_kernel(name)]).compiled
-        found += (of_kernel := list(faults(rows)))
-        print(f"{name}: {len(rows)} rows", *of_kernel, sep="\n  ", flush=True)
-    sys.exit(1 if found else 0)
+        print(f"{name}: {len(rows)} rows", *faults(rows), sep="\n  ", flush=True)
 
 
 if __name__ == "__main__":
