@@ -31,7 +31,14 @@ _RACES: dict[Reason, str] = {
         "{other}, {gap}",
     ),
 }
-_COMPONENT_ADVICE = "let one invocation store the whole vector, or declare an array of scalars"
+_RACE_ADVICE = {
+    Reason.COMPONENT_WRITES: "let one invocation store the whole vector, or use a plain array",
+    Reason.UNORDERED_GROUPS: "load it in a later dispatch: only the end of one orders workgroups",
+    **dict.fromkeys(
+        (Reason.UNORDERED, Reason.COUNT_AFTER_STORE, Reason.STORE_AFTER_LOAD),
+        "put a barrier between the two, or a new dispatch if they are in different workgroups",
+    ),
+}
 
 _ROUNDING_ADVICE = "widen the tolerance, or compute it in a way that rounding cannot upset"
 _OTHERS: dict[Reason, _Entry] = {
@@ -256,7 +263,7 @@ class Wording:
             Gap.WRONG_BARRIER: "with only the wrong kind of barrier between",
             Gap.WORKGROUPS: "from different workgroups, which no barrier can order",
         }[Gap(event.second)]
-        advice = _COMPONENT_ADVICE if reason == Reason.COMPONENT_WRITES else ""
+        advice = _RACE_ADVICE.get(reason, "")
         if event.second == Gap.WRONG_BARRIER:
             advice = (
                 "use `workgroupBarrier` for workgroup memory, `storageBarrier` for buffers and "

@@ -84,10 +84,12 @@ def test_a_fault_in_a_fallback_path_is_caught():
     body = f"""{TICKET} if me == 0u {{ atomicStore(&posts[t], src[t]); var before = 0u;
         if t == 1u {{
         for (var n = 0; n < 64 && before == 0u; n++) {{ before = atomicLoad(&posts[0]); }}
-        if before == 0u {{ before = src[1u «- 1u»]; }}
+        if before == 0u {{
+        before = src[1u «- 1u»]; }}
         dst[0] = before; }} }}"""
     bad, good = (judged(framed(each, [SRC[0], *[0] * 127])) for each in twins(body))
     assert bad.sizes[32].mismatch
+    assert ":14, which ran only" in bad.sizes[32].explained_by.advice
     assert good.executed == good.executable
     assert_clean(good)
 

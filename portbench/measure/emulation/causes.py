@@ -140,7 +140,8 @@ class Causes:
         if own and (right or is_right_in_some_order):
             return own[0]
         if is_right_in_some_order or errors[0].output in self._freedoms_at[size]:
-            return _order_race([run, *evidence.finished], errors)
+            sound = [each for each in evidence.finished if not self._errors(each)]
+            return _with_own_path(_order_race([run, *evidence.finished], errors), run, sound)
         if right:
             return _at_store(run, errors[0], "size-dependent", "is right at other subgroup sizes")
         return None
@@ -215,6 +216,17 @@ def _order_race(runs: Sequence[Run], errors: Sequence[Difference]) -> Finding:
             if marks:
                 return run.finding(marks[0])
     return _at_store(runs[0], errors[0], "race", "depends on the order in which invocations run")
+
+
+def _with_own_path(finding: Finding, wrong: Run, sound: Sequence[Run]) -> Finding:
+    """Lines that only the failing order reaches, such as a fallback, are where to look."""
+    own = set(wrong.trace.executed).difference(*(each.trace.executed for each in sound))
+    if not (sound and own):
+        return finding
+    places = sorted(map(wrong.wording.place, own))
+    lines = f"{places[0]} to {places[-1]}" if len(places) > 1 else places[0]
+    advice = f"look at {lines}, which ran only in the order that gave a wrong answer"
+    return replace(finding, advice=advice)
 
 
 def _errors_in(faults: Faults) -> set[int]:
