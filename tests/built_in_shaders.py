@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from portbench import UnavailableError, kernels, wgsl
-from portbench.commands.source import suitable_job
+from portbench.commands.source import suitable_candidate
 from portbench.devices.emulated import emulated_adapter
 from portbench.model.adapter import WEBGPU_DEFAULT_LIMITS
 from portbench.model.options import Options
@@ -32,7 +32,7 @@ def plain_adapter(subgroup_size):
 def suitable_jobs(kernel, variant, adapter, problems):
     for problem in problems:
         with contextlib.suppress(UnavailableError):
-            yield problem, suitable_job(select(kernel, [variant.name]), problem, adapter)
+            yield problem, suitable_candidate(select(kernel, [variant.name]), problem, adapter).job
 
 
 def awkward_problems(kernel, adapter):

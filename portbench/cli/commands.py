@@ -280,6 +280,9 @@ def source(
     browser: Annotated[
         bool, typer.Option("--browser", help="Adds the directives that browsers need.")
     ] = False,
+    ship: Annotated[
+        bool, typer.Option("--ship", help="Drops what only timing needs, and says how to run it.")
+    ] = False,
     out: flags.OutOrStdout = None,
     as_json: flags.Json = False,
 ) -> None:
@@ -290,7 +293,7 @@ def source(
     from portbench.wgsl import for_browser
 
     settings = shared.settings(context)
-    text = shader_source(selection_of(kernel, settings), options_of(settings))
+    text = shader_source(selection_of(kernel, settings), options_of(settings), ship)
     text = for_browser(text) if browser else text
     text = output.as_json({"wgsl": text}) + "\n" if as_json else text
     if out:

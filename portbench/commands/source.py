@@ -1,23 +1,24 @@
 """Picks one configuration that suits an adapter, for `portbench source`."""
 
+import dataclasses
 import logging
 
 from portbench.devices.discovery import choose_targets
 from portbench.errors import UnavailableError, UsageError
 from portbench.measure.runner import Runner
 from portbench.model.adapter import Adapter
-from portbench.model.job import Job
 from portbench.model.options import Options
-from portbench.plan.anywhere import plan_anywhere
-from portbench.plan.cases import plan_candidates, plan_problems, refuse_oversized
+from portbench.plan.anywhere import ANY_GPU, plan_anywhere
+from portbench.plan.cases import Candidate, plan_candidates, plan_problems, refuse_oversized
 from portbench.plan.problem import Problem
 from portbench.plan.selection import Selection
+from portbench.plan.shipping import shipped
 from portbench.wgsl import for_wgpu
 
 log = logging.getLogger(__name__)
 
 
-def shader_source(selection: Selection, options: Options) -> str:
+def shader_source(selection: Selection, options: Options, ship: bool = False) -> str:
     if len(selection.variants) != 1:
         names = ", ".join(variant.name for variant in selection.kernel.variants)
         raise UsageError(f"name one variant with --variant; choose from: {names}")
@@ -26,35 +27,46 @@ def shader_source(selection: Selection, options: Options) -> str:
     for name, values in {**selection.sizes, **selection.tuning}.items():
         if len(values) > 1:
             raise UsageError(f"`source` prints one configuration; give {name} one value")
+    if ship:
+        selection = _without_benchmark_sizes(selection)
     try:
-        job = _job_for_adapter(selection, options)
+        problem, candidate = _for_adapter(selection, options)
     except UnavailableError as unsuited:
-        job = _job_for_any_gpu(selection, options)
+        problem, candidate = _for_any_gpu(selection, options)
         log.warning("%s. This is the shader for a GPU that can run it", unsuited)
-    return "\n".join(for_wgpu(shader.wgsl) for shader in job.shaders)
+    if ship:
+        return for_wgpu(shipped(problem, selection.variants[0], candidate.case.tuning))
+    assert candidate.job
+    return "\n".join(for_wgpu(shader.wgsl) for shader in candidate.job.shaders)
 
 
-def _job_for_any_gpu(selection: Selection, options: Options) -> Job:
+def _without_benchmark_sizes(selection: Selection) -> Selection:
+    declared = selection.kernel.sizes
+    fixed = {name: [size.shipped] for name, size in declared.items() if size.shipped is not None}
+    return dataclasses.replace(selection, sizes={**selection.sizes, **fixed})
+
+
+def _for_any_gpu(selection: Selection, options: Options) -> tuple[Problem, Candidate]:
     candidates = plan_anywhere(selection, options)
-    if (job := next((each.job for each in candidates if each.job), None)) is None:
+    if (candidate := next((each for each in candidates if each.job), None)) is None:
         raise UnavailableError(f"no GPU can run this configuration: {candidates[0].failure}")
-    return job
+    return Problem(selection.kernel, candidate.case.sizes, ANY_GPU.max_binding_bytes), candidate
 
 
-def _job_for_adapter(selection: Selection, options: Options) -> Job:
+def _for_adapter(selection: Selection, options: Options) -> tuple[Problem, Candidate]:
     target, *others = choose_targets(options)
     if others:
         raise UsageError("`source` takes one adapter; name it by its index in `portbench devices`")
     refuse_oversized(selection, [target.adapter], options)
     with Runner(target) as runner:
         problem = plan_problems(selection, runner.adapter, options)[0]
-        return suitable_job(selection, problem, runner.adapter)
+        return problem, suitable_candidate(selection, problem, runner.adapter)
 
 
-def suitable_job(selection: Selection, problem: Problem, adapter: Adapter) -> Job:
+def suitable_candidate(selection: Selection, problem: Problem, adapter: Adapter) -> Candidate:
     candidates = plan_candidates(selection, problem, adapter)
-    jobs = [candidate.job for candidate in candidates if candidate.job]
-    if not jobs:
+    runnable = [candidate for candidate in candidates if candidate.job]
+    if not runnable:
         raise UnavailableError(f"no configuration suits {adapter.label}: {candidates[0].failure}")
     # Where the size varies between pipelines, prefer what is right at the smallest.
-    return min(jobs, key=lambda job: job.min_lanes > (adapter.subgroups.size or 0))
+    return min(runnable, key=lambda each: each.case.min_lanes > (adapter.subgroups.size or 0))

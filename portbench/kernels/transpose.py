@@ -172,7 +172,9 @@ kernel = pb.Kernel(
     name="transpose",
     doc="Transposes 32x32 bit matrices",
     sizes={
-        "repeats": pb.Size((1, 1001), "transposes chained inside the kernel", maximum=10**6),
+        "repeats": pb.Size(
+            (1, 1001), "transposes chained inside the kernel", maximum=10**6, shipped=1
+        ),
         "block": pb.Size(32, "8 transposes sixteen 8x8 blocks in place", choices=(32, 8)),
         "matrices": pb.Size(_default_matrices, "matrices of 32 words", maximum=2**25),
     },

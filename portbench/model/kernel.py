@@ -53,6 +53,7 @@ class Size:
     minimum: int = 1
     maximum: int = 2**30
     choices: Sequence[Value] = ()
+    shipped: Value | None = None  # for a size that only serves timing: its value in `source --ship`
 
     def __post_init__(self) -> None:
         if not all(isinstance(bound, numbers.Real) for bound in (self.minimum, self.maximum)):

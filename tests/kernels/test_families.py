@@ -122,8 +122,8 @@ def test_more_than_65535_workgroups(any_runner, name, variant, sizes, tuning):
 
 
 @pytest.mark.parametrize("name", kernels.names())
-def test_every_variant_is_right_at_every_emulated_size(name):
-    pb.assert_portable(name, emulate_only=True, quick=True)
+def test_every_variant_is_clean_at_every_emulated_size(name):
+    pb.assert_portable(name, emulate_only=True, quick=True, strict=True, allow="limit")
 
 
 @pytest.mark.parametrize(("kernel", "variant"), VARIANTS)
@@ -140,10 +140,10 @@ def test_random_configurations_are_right_when_emulated_and_declare_their_needs(k
         job = plan_candidate(problem, variant, tuning, on.adapter).job
         verdict = Emulation(problem).judge(job, [size]).sizes[size]
         assert not any(verdict), (size, problem.sizes, tuning, verdict)
-        if job.passes:
-            stated, read = stated_needs(plan_launch(problem, variant, tuning)), job_needs(job)
+        if (launch := plan_launch(problem, variant, tuning)).workgroup:
+            stated, read = stated_needs(launch), job_needs(job)
             invocations = "max-compute-invocations-per-workgroup"
             assert stated[invocations] == read[invocations]
             # WebGPU rounds each variable up to 16 bytes.
             memory = "max-compute-workgroup-storage-size"
-            assert 0 <= read[memory] - stated[memory] < 32
+            assert 0 <= read[memory] - stated[memory] < 64

@@ -1,0 +1,55 @@
+import itertools
+
+import numpy as np
+import pytest
+from helpers import check, edited, problem_on, variant_of
+
+from portbench.devices.emulated import emulated_adapter
+from portbench.kernels._shared import PIECE_ELEMENTS
+from portbench.kernels.scan import kernel
+from portbench.measure.emulation import Emulation
+from portbench.plan.cases import plan_candidate
+from portbench.plan.problem import Problem
+
+LOOK_BACK = variant_of(kernel, "look-back")
+SMALL = {"workgroup": 32, "loads": 1}  # a tile of 128 elements
+
+
+def tuning_of(variant):
+    return SMALL | ({"patience": 8} if variant is LOOK_BACK else {})
+
+
+def test_the_reference_carries_its_sum_from_piece_to_piece():
+    pieces = list(Problem(kernel, {"n": PIECE_ELEMENTS + 8}, 2**27).pieces())
+    src, dst = (np.concatenate([p.values for p in pieces if p.buffer == b]) for b in ("src", "dst"))
+    assert dst.tolist() == [total % 2**32 for total in itertools.accumulate(src.tolist())]
+
+
+@pytest.mark.parametrize("variant", kernel.variants, ids=lambda variant: variant.name)
+def test_lengths_around_each_tile_and_level(runner, variant):
+    for n in (2, 3, 127, 128, 129, 128**2, 128**2 + 1, 128 * 65_536 + 5):
+        outcome = check(runner, problem_on(runner, kernel, n=n), variant, **tuning_of(variant))
+        assert outcome.status == "ok", (n, outcome.reason)
+
+
+def emulated(variant, sizes):
+    problem = Problem(kernel, {"n": 128 * 40 + 3}, 2**27)  # more tiles than one window
+    job = plan_candidate(problem, variant, tuning_of(LOOK_BACK), emulated_adapter(4)).job
+    return job, Emulation(problem).judge(job, sizes)
+
+
+def test_look_back_does_the_work_of_a_stalled_workgroup():
+    job, judgement = emulated(LOOK_BACK, [4, 8, 16, 32, 64, 128])
+    assert not any(any(verdict) for verdict in judgement.sizes.values())
+    lines = job.shaders[0].wgsl.splitlines()
+    assert any("gather_late(end" in lines[place.line - 1] for place in judgement.executed)
+
+
+def test_without_its_bound_the_wait_is_found_to_hang(tmp_path):
+    _, judgement = emulated(edited(LOOK_BACK, tmp_path, "i < PATIENCE; i++", "; "), [32])
+    assert "no-progress" in [finding.kind for finding in judgement.sizes[32].findings]
+
+
+def test_a_fault_in_the_fallback_is_found(tmp_path):
+    faulty = edited(LOOK_BACK, tmp_path, "atomicAdd(&gathered, total);", "")
+    assert emulated(faulty, [32])[1].sizes[32].mismatch
