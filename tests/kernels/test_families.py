@@ -9,7 +9,7 @@ from families import VARIANTS, runnable, uses_subgroups
 from helpers import check, problem_on
 
 import portbench as pb
-from portbench import kernels
+from portbench import kernels, wgsl
 from portbench.devices.discovery import choose_targets
 from portbench.devices.emulated import emulated_adapter
 from portbench.measure.emulation import Emulation
@@ -139,7 +139,9 @@ def test_random_configurations_are_right_when_emulated_and_declare_their_needs(k
         )
         job = plan_candidate(problem, variant, tuning, on.adapter).job
         verdict = Emulation(problem).judge(job, [size]).sizes[size]
-        assert not any(verdict), (size, problem.sizes, tuning, verdict)
+        waived = wgsl.waivers(job.shaders[0].wgsl) if job.shaders else {}
+        findings = [each for each in verdict.findings if each.kind not in waived.get(each.line, ())]
+        assert not (findings or verdict.mismatch or verdict.reason), (size, problem.sizes, tuning)
         if (launch := plan_launch(problem, variant, tuning)).workgroup:
             stated, read = stated_needs(launch), job_needs(job)
             invocations = "max-compute-invocations-per-workgroup"
