@@ -34,11 +34,14 @@ class _Scale:
         return Estimate(rate(measurement) / self._factor, scaled)
 
 
+def caveat(platform: Platform) -> str:
+    return "software: a CPU's speed" if platform.kind == "software" else ""
+
+
 def heading(platform: Platform, *details: str) -> dict[str, Any]:
     """The title of a panel that is of one adapter."""
-    software = "software: a CPU's speed" if platform.kind == "software" else ""
     quick = "--quick: not a ranking" if is_quick(platform) else ""
-    subtitle = "; ".join(filter(None, [software, quick, *details]))
+    subtitle = "; ".join(filter(None, [caveat(platform), quick, *details]))
     return {"title": platform.name, "subtitle": subtitle, "adapter": platform.name}
 
 
@@ -124,5 +127,4 @@ def ratio_dots(
     """A row for each adapter. Hardware and software share no panel."""
     for alike in grouped(ratios, lambda platform: platform.kind):
         rows = [Row(p.name, ratios[p], adapter=p.name) for p in alike]
-        subtitle = "software: a CPU's speed" if alike[0].kind == "software" else ""
-        yield Dots(title=title, subtitle=subtitle, axis=axis, rows=rows)
+        yield Dots(title=title, subtitle=caveat(alike[0]), axis=axis, rows=rows)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from portbench.analysis.platforms import Platform
-from portbench.analysis.statistics import speedup
+from portbench.analysis.statistics import rate, speedup
 from portbench.analysis.summary import grouped
 from portbench.analysis.sweeps import KNEE_SHARE, curves, knee
 from portbench.analysis.workloads import Field
@@ -37,7 +37,7 @@ def build(evidence: Evidence) -> Iterator[Part]:
             *_stages(evidence, fields),
             *_branches(evidence, fields),
             *transpose.small_blocks(evidence),
-            *_workgroups(fields),
+            *_workgroups(evidence, fields),
             *_threads(evidence),
             *_folding(evidence),
         ],
@@ -140,20 +140,34 @@ def _branches(evidence: Evidence, fields: Fields) -> Iterator[Part]:
     )
 
 
-def _workgroups(fields: Fields) -> Iterator[Part]:
-    charts = []
-    for platform, field in fields.items():
-        lines = {}
-        for variant, timed in _by_variant(field).items():
-            fewest = min(_rows_of(measurement.case) for measurement in timed)
-            alike = [measurement for measurement in timed if _rows_of(measurement.case) == fewest]
-            points = _best_at_each(alike, lambda case: count(case.tuning, "workgroup"))
-            if len(points) > 1:
-                lines[variant] = points
-        if lines:
-            charts.append(panels.rate_lines(platform, "threads in a workgroup", lines, log_y=True))
-    figure = Figure("Each variant has the fewest rows in a lane that it can run with.", charts)
-    yield from part("Workgroup size", "Does the workgroup's size matter?", [figure], detail=True)
+def _by_workgroup(field: Field) -> dict[str, dict[int, Measurement]]:
+    lines = {}
+    for variant, timed in _by_variant(field).items():
+        fewest = min(_rows_of(measurement.case) for measurement in timed)
+        alike = [measurement for measurement in timed if _rows_of(measurement.case) == fewest]
+        lines[variant] = _best_at_each(alike, lambda case: count(case.tuning, "workgroup"))
+    return {variant: points for variant, points in lines.items() if len(points) > 1}
+
+
+def _workgroups(evidence: Evidence, fields: Fields) -> Iterator[Part]:
+    lines = {platform: found for platform, f in fields.items() if (found := _by_workgroup(f))}
+    spreads = {
+        f"the worst size leaves {code(variant)} {{}} the speed of its best": {
+            platform: speedup(min(points.values(), key=rate), max(points.values(), key=rate))
+            for platform in evidence.quotable(fields)
+            if (points := lines.get(platform, {}).get(variant))
+        }
+        for variant in (BASELINE, "shuffle", "register")
+    }
+    figure = Figure(
+        "Each variant has the fewest rows in a lane that it can run with.",
+        [
+            panels.rate_lines(p, "threads in a workgroup", each, log_y=True)
+            for p, each in lines.items()
+        ],
+    )
+    question = "Does the workgroup's size matter?"
+    yield from part("Workgroup size", question, [*findings(spreads), figure], detail=True)
 
 
 def _dispatched(case: Case) -> int:

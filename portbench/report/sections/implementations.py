@@ -10,7 +10,7 @@ from portbench.analysis.statistics import speedup
 from portbench.analysis.summary import grouped
 from portbench.analysis.workloads import Field
 from portbench.model.adapter import WGPU
-from portbench.report import phrases
+from portbench.report import panels, phrases
 from portbench.report.charts import Dots, Row
 from portbench.report.content import Figure, Finding, Item, Part, part
 from portbench.report.evidence import MOST_DRAWN, Evidence, title
@@ -95,7 +95,7 @@ def _chart(pair: _Pair) -> Dots:
     ]
     return Dots(
         title=f"{pair.usual.device}: {way} against {pair.way(pair.usual)}",
-        subtitle="software: a CPU's speed" if pair.usual.kind == "software" else "",
+        subtitle=panels.caveat(pair.usual),
         adapter=pair.other.name,
         rows=rows,
         axis=f"speed over {pair.way(pair.usual)}'s",

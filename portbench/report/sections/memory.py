@@ -13,7 +13,7 @@ from portbench.report.charts import Lines, Series
 from portbench.report.content import Figure, Finding, Item, Part, part
 from portbench.report.evidence import Evidence, count, sample_case
 from portbench.report.phrases import named, say
-from portbench.report.ranking import findings
+from portbench.report.ranking import findings, over
 from portbench.results.records import Case
 
 KERNELS = ("copy", "stride", "laplacian")  # whose sweeps are drawn here
@@ -71,10 +71,16 @@ def _strides(evidence: Evidence) -> Iterator[Part]:
         panels.rate_lines(platform, "stride, in f32 elements", panels.by_variant(each), log_y=True)
         for platform, each in found.items()
     ]
+    kept = {
+        platform: speedup(points[max(points)], points[min(points)])
+        for platform in evidence.quotable_platforms(found)
+        if (points := found[platform][-1].points)
+    }
     yield from part(
         "Stride",
         "What does it cost to skip elements?",
         [
+            *findings({"the widest stride keeps {} the rate of the narrowest": kept}),
             Figure("Rates count the useful bytes only.", charts),
             "The memory system moves whole lines, however little of each is wanted.",
         ],
@@ -86,17 +92,28 @@ def _tiling(evidence: Evidence) -> Iterator[Part]:
     def order_of(case: Case) -> int:
         return count(case.sizes, "order")
 
-    def of_order(order: int) -> Figure:
-        workloads = evidence.leading("laplacian", lambda case: order_of(case) == order)
-        return Figure(
+    def of_order(order: int) -> Iterator[Item]:
+        fields = evidence.fields(evidence.leading("laplacian", lambda c: order_of(c) == order))
+        quoted = evidence.quotable(fields)
+        yield from findings(
+            {
+                say(f"at order {order}, `tile-{axis}` is at best {{}} as fast as `untiled`"): {
+                    platform: over(field, f"tile-{axis}", "untiled")
+                    for platform, field in quoted.items()
+                }
+                for axis in "xyz"
+            }
+        )
+        yield Figure(
             f"The Laplacian of order {order}, with each thread computing several points along "
             "one axis.",
-            [chart for pair in evidence.fields(workloads).items() for chart in _by_factor(*pair)],
+            [chart for pair in fields.items() for chart in _by_factor(*pair)],
         )
 
     orders = {order_of(sample_case(w)) for w in evidence.workloads if w.kernel == "laplacian"}
+    items = [item for order in sorted(orders) for item in of_order(order)]
     question = "Along which axis should a thread take several points?"
-    yield from part("Tiling", question, map(of_order, sorted(orders)), detail=True)
+    yield from part("Tiling", question, items, detail=True)
 
 
 def _by_factor(platform: Platform, field: Field) -> Iterator[Lines]:

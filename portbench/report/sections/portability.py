@@ -7,6 +7,7 @@ from portbench.analysis.platforms import Platform
 from portbench.analysis.portability import pennycook, transfers, variant_efficiencies
 from portbench.analysis.summary import grouped
 from portbench.analysis.workloads import Workload
+from portbench.report import panels
 from portbench.report.charts import Cell, Grid, Row
 from portbench.report.content import Figure, Finding, Item, Part, Table, part
 from portbench.report.evidence import Evidence, title
@@ -100,7 +101,7 @@ def _grid(platforms: Sequence[Platform], losses: Mapping[str, Mapping[Platform, 
         Row(name, {platform.name: cell(loss) for platform, loss in found.items()})
         for name, found in losses.items()
     ]
-    subtitle = "software: a CPU's speed" if platforms[0].kind == "software" else ""
+    subtitle = panels.caveat(platforms[0])
     columns = [platform.name for platform in platforms]
     return Grid(
         title="Speed lost by tuning elsewhere", subtitle=subtitle, rows=rows, columns=columns
