@@ -1,8 +1,10 @@
 """The commands through Dawn on lavapipe, and through a headless Chromium on SwiftShader."""
 
+import contextlib
 import dataclasses
 import importlib.util
 import shutil
+import struct
 
 import numpy as np
 import psutil
@@ -17,8 +19,19 @@ from portbench.devices import dialects
 from portbench.devices.browser import host
 from portbench.devices.discovery import Machine
 from portbench.devices.drivers import subgroup_switch
-from portbench.devices.interface import Pipeline
-from portbench.errors import Skip
+from portbench.devices.interface import (
+    Batch,
+    Call,
+    CopyTexture,
+    NewBuffer,
+    NewSampler,
+    NewTexture,
+    Pipeline,
+    Read,
+    Span,
+)
+from portbench.errors import CaseFailure, Skip
+from portbench.model.job import Copy, Indirect, Layout
 from portbench.model.options import Options
 
 pytestmark = linux_only
@@ -120,6 +133,43 @@ def test_textures_go_up_and_come_back(adapter, tmp_path):
     pb.run_kernel(shader, quick=True, ceiling=False, save_outputs=tmp_path / "out", **settings)
     (saved,) = (tmp_path / "out").rglob("*.npy")
     assert np.load(saved).reshape(3, 5).tolist() == image[:, ::-1, 0].tolist()
+
+
+def test_samplers_immediates_copies_and_indirect_grids(adapter):
+    wgsl = """
+        @group(0) @binding(0) var image: texture_2d<f32>;
+        @group(0) @binding(1) var blend: sampler;
+        @group(2) @binding(0) var<storage, read_write> seen: array<u32>;
+        var<immediate> added: u32;
+        @compute @workgroup_size(1) fn main(@builtin(workgroup_id) group: vec3u) {
+            let middle = textureSampleLevel(image, blend, vec2(0.5), 0).r;
+            seen[group.x] = u32(round(255 * middle)) + added;
+        }"""
+    layouts = (
+        Layout(0, 0, "texture", "float", "2d"),
+        Layout(0, 1, "sampler", "filtering"),
+        Layout(2, 0, "buffer", "storage"),
+    )
+    texture, texels = (
+        NewTexture("rgba8unorm", "2d", (2, 1, 1), 4, False),
+        bytes([10] * 4 + [30] * 4),
+    )
+    resources = {"first": texture, "image": texture, "blend": NewSampler("linear", "repeat")}
+    call = Call("main", ("image", "blend", "seen"), Indirect("grid", 4), struct.pack("<I", 5))
+    commands = [CopyTexture("first", "image"), call, Copy("seen", "copied", 16)]
+    with contextlib.closing(Machine(Options()).choose([adapter])[0].start()) as device:
+        device.open()
+        device.create(resources | dict.fromkeys(["seen", "copied", "grid"], NewBuffer(16)))
+        device.write("first", 0, memoryview(texels))
+        device.write("grid", 4, memoryview(struct.pack("<3I", 3, 1, 1)))
+        assert device.compile({"main": Pipeline(wgsl, "main", layouts, 4)}) == {}
+        reads = device.submit(
+            Batch([[Span(commands)]], [Read("copied", 12, 4), Read("image", 8)])
+        ).reads
+        assert reads == [struct.pack("<3I", 25, 25, 0), texels]
+        with pytest.raises(CaseFailure, match=r"(?i)size"):
+            device.read("seen", 1024)
+        assert device.read("seen", 4) == struct.pack("<I", 25)
 
 
 def test_tints_refusal_names_the_users_line(adapter, tmp_path):

@@ -4,9 +4,10 @@ import pytest
 from built_in_shaders import VARIANTS, awkward_problems, plain_adapter, sources, suitable_jobs
 from helpers import variant_of
 from msgspec.structs import replace
-from tools import chromium_program
+from tools import chromium_program, missing
 
 from portbench import kernels, wgsl
+from portbench.devices import tint
 from portbench.devices.browser.host import Host
 from portbench.devices.discovery import Target, limited
 from portbench.devices.drivers.driver import Driver
@@ -30,8 +31,8 @@ def page():
         host.close()
 
 
-def complaint(page, source, valid_twin=None):
-    entry = next(iter(wgsl.load(valid_twin or source).entries.values()))
+def complaint(page, source, valid_twin):
+    entry = next(iter(wgsl.load(valid_twin).entries.values()))
     pipeline = Pipeline(source, entry.name, tuple(map(layout_of, entry.resources)))
     return page._workspace.compile([pipeline]).get(pipeline)
 
@@ -41,11 +42,15 @@ def ragged_jobs(kernel, variant):
     return list(suitable_jobs(kernel, variant, adapter, awkward_problems(kernel, adapter)[1:]))
 
 
-@pytest.mark.parametrize(("kernel", "variant"), VARIANTS)
-def test_tint_compiles_it(page, kernel, variant):
-    for source in sources(kernel, variant):
-        assert "diagnostic" not in source  # which could switch the uniformity analysis off
-        assert complaint(page, source) is None, source
+def test_tint_compiles_every_one():
+    """Tint alone is asked, since SwiftShader takes seconds over some of these."""
+    texts = [wgsl.for_browser(text) for each in VARIANTS for text in sources(*each.values)]
+    assert not any("diagnostic" in text for text in texts)  # it could switch an analysis off
+    try:
+        refusals = tint.refusals(texts)
+    except tint.NoTint as why:
+        missing(f"Tint: {why}")
+    assert [(text, found) for text, found in zip(texts, refusals, strict=True) if found] == []
 
 
 @pytest.mark.parametrize(("kernel", "variant"), VARIANTS)
@@ -62,18 +67,19 @@ def test_it_matches_the_reference(page, kernel, variant):
     [
         ("tree", "workgroupBarrier();", "workgroupBarier();", "unresolved"),
         ("tree", "workgroupBarrier();", "if thread < 9u { workgroupBarrier(); }", "uniform"),
-        ("subgroup-add", "if all(grid.group == vec3u())", "if thread < 2u", "uniform"),
+        ("subgroup-add", "if all(grid.group == vec3u())", "if subgroup.lane < 2u", "uniform"),
     ],
 )
 def test_tint_refuses_a_planted_fault(page, variant, old, new, message):
     source = sources(REDUCE, variant_of(REDUCE, variant))[0]
+    assert complaint(page, source, source) is None
     assert message in complaint(page, source.replace(old, new), source)
 
 
 def test_tint_refuses_subgroups_without_their_directive(page, monkeypatch):
     source = sources(REDUCE, variant_of(REDUCE, "subgroup-add"))[0] + "// not yet compiled"
     monkeypatch.setattr(wgsl, "for_browser", lambda text, keep_lines: text)
-    assert "subgroups" in complaint(page, source)
+    assert "subgroups" in complaint(page, source, source)
 
 
 def test_a_planted_fault_differs_from_the_reference(page):
