@@ -5,6 +5,8 @@ import dataclasses
 import importlib.util
 import shutil
 import struct
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -17,6 +19,7 @@ import portbench as pb
 from portbench import kernels
 from portbench.devices import dialects
 from portbench.devices.browser import host
+from portbench.devices.browser.headless import HeadlessBrowser
 from portbench.devices.discovery import Machine
 from portbench.devices.drivers import subgroup_switch
 from portbench.devices.interface import (
@@ -84,27 +87,25 @@ def on_adapter(results):
 
 def test_devices_through_https_with_a_label(tmp_path):
     chromium_program()
-    (found,) = cli_json(
-        *(
-            "devices",
-            "--adapter",
-            "Browser:Chromium",
-            "--listen",
-            "127.0.0.1",
-            "--label",
-            "Bench 2",
-        ),
-        env={"PORTBENCH_CACHE": str(tmp_path), "TMPDIR": str(tmp_path)},
-    )
-    assert found["name"] == "Bench 2 (Google swiftshader)"
+    arguments = [
+        "devices",
+        "--adapter",
+        "Browser:Chromium",
+        "--listen",
+        "127.0.0.1",
+        "--label",
+        "Bench2",
+    ]
+    with tempfile.TemporaryDirectory() as folder:  # a short path, as a socket needs
+        (found,) = cli_json(*arguments, env={"PORTBENCH_CACHE": str(tmp_path), "TMPDIR": folder})
+        assert list(Path(folder).iterdir()) == []
+    assert found["name"] == "Bench2 (Google swiftshader)"
     assert (found["implementation"], found["backend"]) == ("chromium", "unknown")
     assert found["driver"].split()[1].count(".") == 3
     assert found["software"]
     assert (found["subgroups"]["status"], found["subgroups"]["size"]) == ("ok", 4)
-    assert not list(tmp_path.glob("portbench-*"))  # its profile
-    assert not [
-        x for x in psutil.process_iter(["cmdline"]) if f"--user-data-dir={tmp_path}" in str(x.info)
-    ]
+    commands = (" ".join(x.info["cmdline"] or ()) for x in psutil.process_iter(["cmdline"]))
+    assert not [x for x in commands if "--headless" in x and f"--user-data-dir={folder}" in x]
 
 
 def test_a_right_shader_is_timed_and_a_wrong_one_is_not(adapter, tmp_path):
@@ -254,8 +255,7 @@ def test_mistakes_are_explained(arguments, code, message):
 
 
 def test_plain_browser_opens_the_users_own(monkeypatch):
-    from portbench.devices.browser.headless import HeadlessBrowser
-
+    monkeypatch.setenv("BROWSER", "any")
     program, started = chromium_program(), []
     monkeypatch.setattr(
         "webbrowser.open", lambda url: started.append(HeadlessBrowser(program, url, None, True))

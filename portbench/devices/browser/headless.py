@@ -45,6 +45,7 @@ _PROGRAMS = {
     ),
 }
 
+_LONGEST_TEMPORARY_PATH = 55  # Chromium makes a socket there, whose path is limited
 _CHROMIUM_FLAGS = (
     "--headless",
     "--enable-unsafe-webgpu",  # offers WebGPU on Linux, and SwiftShader where there is no GPU
@@ -99,6 +100,8 @@ class HeadlessBrowser:
         self._folder = tempfile.TemporaryDirectory(prefix="portbench-", ignore_cleanup_errors=True)
         profile = Path(self._folder.name)
         environment = dict(os.environ)
+        if len(bytes(profile)) <= _LONGEST_TEMPORARY_PATH:  # so that its own litter goes too
+            environment["TMPDIR"] = str(profile)
         if is_firefox(program):
             flags = _firefox(profile)
             environment |= _with_lavapipe(profile) if software else {}

@@ -4,6 +4,8 @@ import atexit
 import functools
 import io
 import logging
+import os
+import sys
 import threading
 import time
 import webbrowser
@@ -24,6 +26,7 @@ JOIN_SECONDS = 600.0
 REJOIN_SECONDS = 120.0
 HEADLESS_SECONDS = 60.0
 _POLL_SECONDS = 0.02
+_SIGNS_OF_A_BROWSER = {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"}
 _NO_ADAPTER = "has WebGPU, but offers no adapter"
 
 log = logging.getLogger(__name__)
@@ -148,8 +151,10 @@ class Host:
         url, *others = self.server.urls
         if not self._is_remote:
             log.warning("waiting for a browser at %s", url)
-            # On a thread, since some browsers' commands last as long as their window.
-            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+            # With no screen, Python would start a text browser in this very terminal.
+            if sys.platform != "linux" or os.environ.keys() & _SIGNS_OF_A_BROWSER:
+                # On a thread, since some browsers' commands last as long as their window.
+                threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
             return
         code = io.StringIO()
         segno.make_qr(url).terminal(code, compact=True, border=2)
