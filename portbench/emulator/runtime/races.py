@@ -95,10 +95,14 @@ def read(cell: Cell, space: int, site: int) -> int:
 
 
 def race_with_late_write(cell: Cell, space: int, site: int) -> int:
-    late = late_write(cell, barrier_time(space))
+    """Looks at those since the last barrier of the subgroup, of the workgroup, and of all."""
+    late = late_write(cell, max(barrier_time(space), state.subgroup.barrier))
     is_racing = late.cell != 0 and late.writer != state.number
     if is_racing and in_my_subgroup(late.writer):
-        is_racing = late.subgroup_barrier <= state.now
+        is_racing = late.subgroup_barrier == state.subgroup.barrier
+    if not is_racing:
+        late = late_write(cell, barrier_time(space))
+        is_racing = late.cell != 0 and not in_my_subgroup(late.writer)
     if not is_racing:
         late = late_write(cell, state.began)
         is_racing = late.cell != 0 and not in_my_group(late.writer)
@@ -152,6 +156,7 @@ def write(cell: Cell, space: int, site: int, changes: bool) -> None:
             note_late_write(cell, state.began, site)
         if has_other_reader(cell, space):
             note_late_write(cell, barrier_time(space), site)
+            note_late_write(cell, max(barrier_time(space), state.subgroup.barrier), site)
 
     cell.flags = (cell.flags & READERS) | flags
     note_writer(cell, site)
