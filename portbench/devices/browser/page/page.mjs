@@ -26,8 +26,8 @@ function show(state, advice, isWorking = false) {
 
 function showFacts(facts) {
   const make = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
-  const items = Object.entries(facts).flatMap(([name, fact]) => [make("dt", name), make("dd", fact)]);
-  element("facts").replaceChildren(...items);
+  const pairs = Object.entries(facts).map(([name, fact]) => [make("dt", name), make("dd", fact)]);
+  element("facts").replaceChildren(...pairs.flat());
 }
 
 // The bar is never left to animate by itself: drawing would compete with the kernels for the GPU.
@@ -69,7 +69,8 @@ async function work(worker) {
   clearTimeout(slowStart);
   if (!gpu) {
     await link.join(await introduction(null)).catch(() => {}); // so that the terminal says it too
-    return navigator.gpu ? show("No GPU is offered", NO_ADAPTER) : show("No WebGPU here", NO_WEBGPU);
+    if (navigator.gpu) return show("No GPU is offered", NO_ADAPTER);
+    return show("No WebGPU here", NO_WEBGPU);
   }
   const { tab, facts } = await link.join(await introduction(gpu));
   sessionStorage.setItem("tab", tab);

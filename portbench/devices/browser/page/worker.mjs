@@ -2,7 +2,11 @@
 
 import { Gpu, requestAdapter, shortened } from "./gpu.mjs";
 
-const ERROR_KINDS = { "out-of-memory": "out-of-memory", validation: "invalid", internal: "invalid" };
+const ERROR_KINDS = {
+  "out-of-memory": "out-of-memory",
+  validation: "invalid",
+  internal: "invalid",
+};
 
 // What the browser tells of its GPU, once that has shown that it works. Null if there is none.
 export async function describeGpu(webgpu) {
