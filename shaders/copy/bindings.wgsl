@@ -1,4 +1,4 @@
-// {{ WIDTH }} of the floats. Both buffers are padded to whole chunks.
+// What one load takes. Both buffers are padded to whole chunks.
 alias Chunk = {{ Chunk }};
 
 struct Params {

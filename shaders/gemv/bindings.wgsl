@@ -1,4 +1,4 @@
-// {{ VECTOR }} of the elements of A that lie together in memory.
+// What one load takes of A, and of x.
 alias Chunk = {{ Chunk }};
 alias XChunk = {{ XChunk }};
 

@@ -11,7 +11,7 @@ const_assert WORKGROUP == {{ WORKGROUP }}u && SPAN == {{ SPAN }}u;
 const DEPTH = WORKGROUP / SPAN;
 #include "batch.wgsl"
 {% if not SHIP %}
-// Nor does the shader read these.
+// Only the launch reads these two as well.
 const GROUPS = {{ GROUPS }}u;
 const SLICED = true;
 {% endif %}

@@ -1,4 +1,4 @@
-// {{ WIDTH }} of the floats. `src` is padded to whole chunks.
+// What one load takes. `src` is padded to whole chunks.
 alias Chunk = {{ Chunk }};
 
 // One pass turns n floats into one sum for each workgroup. Passes repeat until one sum is left.
