@@ -45,7 +45,7 @@ def render(
         "\n".join(notes),
         last_line(results, strict),
     ]
-    return formats.printable("\n\n".join(filter(None, blocks)))
+    return formats.fitted("\n\n".join(filter(None, blocks)))
 
 
 def _grid(results: Sequence[Result]) -> str:

@@ -51,7 +51,8 @@ def buffer_fills(name: str, type_: types.Type, extent: Extent) -> list[Fill]:
         elif scalar.kind == "float":
             fills.append(Fill(path, "floats", -1, 1))
         elif is_lone:
-            fills.append(Fill(path, "constant", guess(".".join((name, *path)), scalar, extent)))
+            first = (name, *path, "x") if isinstance(leaf, types.Vector) else (name, *path)
+            fills.append(Fill(path, "constant", guess(".".join(first), scalar, extent)))
         else:
             fills.append(Fill(path, "integers", 0, extent.count))
     return fills
