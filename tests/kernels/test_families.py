@@ -16,7 +16,7 @@ from portbench.measure.emulation import Emulation
 from portbench.measure.runner import Runner
 from portbench.model.adapter import WEBGPU_DEFAULT_LIMITS
 from portbench.model.options import Options
-from portbench.plan.cases import plan_candidate, plan_candidates
+from portbench.plan.cases import plan_candidate
 from portbench.plan.jobs import plan_launch
 from portbench.plan.needs import job_needs, stated_needs
 from portbench.plan.selection import select
@@ -61,11 +61,15 @@ def test_a_default_configuration_runs_within_webgpus_limits(at_default_limits, k
     def fitting(array_bytes):
         for sizes in selection.size_combinations(array_bytes):
             problem = dataclasses.replace(problem_on(runner, kernel, **sizes), host_bytes=2**40)
-            candidates = plan_candidates(selection, problem, runner.adapter)
-            if any(candidate.case.shader or candidate.job for candidate in candidates):
-                jobs = [candidate.job for candidate in candidates if candidate.job]
-                assert jobs, (sizes, candidates[0].failure)
-                yield problem, jobs[0]
+            is_made_for_it = False
+            for tuning in selection.configurations(variant):
+                candidate = plan_candidate(problem, variant, tuning, runner.adapter)
+                if candidate.job:
+                    yield problem, candidate.job
+                    break
+                is_made_for_it |= candidate.case.shader is not None
+            else:
+                assert not is_made_for_it, (sizes, candidate.failure)
 
     assert list(fitting(2**27))  # a GPU's sizes are only planned, as they would take minutes here
     problem, job = next(fitting(2**18))

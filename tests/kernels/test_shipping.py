@@ -102,12 +102,10 @@ def test_every_shader_reads_top_down(cases):
 
 
 def test_a_transpose_fits_two_screens_whatever_its_repeats():
-    def source(*settings):
-        done = cli("source", "transpose", "--variant", "shuffle", "--ship", *settings, *SOFTWARE)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    text = source("--set", "repeats=1001", "--set", "matrices=100", "--set", "rows=1")
+    settings = ["--set", "repeats=1001", "--set", "matrices=100", "--set", "rows=1"]
+    done = cli("source", "transpose", "--variant", "shuffle", "--ship", *settings, *SOFTWARE)
+    assert done.returncode == 0, done.stderr
+    text = done.stdout
     assert "with at least 32 lanes" in text  # more than this adapter has
     assert "params.total_rows: u32 = 3200" in text and "on 25 x 1 x 1 workgroups" in text
     assert len(text.splitlines()) <= 120
