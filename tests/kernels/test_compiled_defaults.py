@@ -1,0 +1,37 @@
+"""The shipped compiled rows. `python scripts/compile_defaults.py KERNEL` makes them again."""
+
+from pathlib import Path
+
+import pytest
+
+from portbench import kernels
+from portbench.analysis.compiled import is_hazard
+from portbench.devices.drivers.mesa import GPUS
+from portbench.model.options import Options
+from portbench.plan.anywhere import plan_anywhere
+from portbench.plan.selection import select
+from portbench.results import result_file
+
+FOLDER = Path(__file__).parents[2] / "reports" / "compiled"
+# Some of their defaults spill, and stay because they win on the H100. docs/inspect.md lists them.
+MAY_SPILL = {
+    "gemv": {"fitted"},
+    "gemv-f16": {"fitted"},
+    "laplacian": {"tile-yz", "window", "shared", "march"},
+}
+
+
+@pytest.mark.parametrize("name", kernels.names())
+def test_they_are_current_and_only_the_known_defaults_spill(name):
+    rows = result_file.read([FOLDER / f"{name}.jsonl.gz"]).compiled
+    cases = [each.case for each in plan_anywhere(select(kernels.find_kernel(name)), Options())]
+    wanted = {(case.shader, case.source, gpu) for case in cases if case.shader for gpu in GPUS}
+    is_current = wanted <= {(row.shader, row.source, row.gpu) for row in rows}
+    assert is_current, f"run: python scripts/compile_defaults.py {name}"
+    assert {row.status for row in rows} <= {"ok", "skipped"}
+    spilling = {row.shader: row.variant for row in rows if is_hazard(row)}
+    assert set(spilling.values()) == MAY_SPILL.get(name, set())
+    clean_sizes = {str(row.sizes) for row in rows if row.shader not in spilling}
+    assert {str(row.sizes) for row in rows} == clean_sizes
+    runnable = {(row.variant, row.gpu) for row in rows if row.status == "ok"}
+    assert runnable == {(row.variant, row.gpu) for row in rows}
