@@ -4,9 +4,11 @@
     python scripts/emulator_benchmark.py --peer /tmp/peer
 
 Without --peer, the race against wgsl_reflect is left out. The exit code is 1 if a target is missed.
+Work is measured in CPU time, so that a busy machine does not spoil it; giving up, by the clock.
 """
 
 import argparse
+import functools
 import itertools
 import json
 import multiprocessing
@@ -103,10 +105,12 @@ def radix_sort(count: int) -> pb.Kernel:
     )
 
 
-def timed(call: Callable[[], Any]) -> tuple[float, Any]:
-    started = time.perf_counter()
+def timed(
+    call: Callable[[], Any], clock: Callable[[], float] = time.process_time
+) -> tuple[float, Any]:
+    started = clock()
     result = call()
-    return time.perf_counter() - started, result
+    return clock() - started, result
 
 
 def seconds_to_pass(emulation: Emulation, job: Job) -> float:
@@ -139,7 +143,7 @@ def against_the_peer(peer: Path | None) -> Iterator[Row]:
         if peer:
             theirs = peer_seconds(peer, shader, groups, answer)
             measured = f"{1000 * theirs:.0f} ms, {theirs / ours:.0f}x ours"
-            yield Row("  in wgsl_reflect", measured, f"{lead}x", theirs >= lead * ours)
+            yield Row(f"{shader.name} in wgsl_reflect", measured, f"{lead}x", theirs >= lead * ours)
 
 
 def compiling() -> Iterator[Row]:
@@ -155,9 +159,7 @@ def compiling() -> Iterator[Row]:
                 )
                 for step in (step for each in found if each.job for step in each.job.passes):
                     if (key := (step.shader.wgsl, step.entry)) not in times:
-                        started = time.perf_counter()
-                        engine.compiled(*key)
-                        times[key] = time.perf_counter() - started
+                        times[key], _ = timed(functools.partial(engine.compiled, *key))
     slowest, usual = max(times.values()), statistics.median(times.values())
     measured = f"median {usual:.2f} s, most {slowest:.2f} s"
     yield Row(f"compiling {len(times)} built-in shaders", measured, "1 s each", slowest < 1)
@@ -183,14 +185,14 @@ def sorting() -> Iterator[Row]:
     yield Row(what, measured, "60 s, 1,000 MB", seconds <= 60 and size <= 1000)
     growth = max(more_seconds / seconds, more_size / size)
     measured = f"{more_seconds:.1f} s, {more_size:.0f} MB"
-    yield Row("  ten times as many", measured, "at most 12x those", growth <= 12)
+    yield Row("ten times as many", measured, "at most 12x those", growth <= 12)
 
 
 def giving_up() -> Iterator[Row]:
     def judged(step: str, timeout: float) -> tuple[float, Judgement]:
         shader = (WORKLOADS / "long.wgsl").read_text().replace("turn < 20000u; turn++", step)
         emulation, job = planned(one_dispatch(shader, 1, [0]))
-        return timed(lambda: emulation.judge(job, SUBGROUP_SIZES, timeout=timeout))
+        return timed(lambda: emulation.judge(job, SUBGROUP_SIZES, timeout=timeout), time.monotonic)
 
     seconds, judgement = judged("turn < 20000u;", 60)
     is_found = [each.kind for each in judgement.sizes[32].findings] == ["no-progress"]
