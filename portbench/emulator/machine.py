@@ -57,7 +57,11 @@ class Machine:
         table = wasmtime.TableType(wasmtime.ValType.funcref(), wasmtime.Limits(1, 1))
         self._table = wasmtime.Table(store, table, None)
         instance = wasmtime.Instance(store, engine.runtime(), [self._memory, self._table])
-        self._runtime: Mapping[str, Any] = instance.exports(store)
+        self._linker = wasmtime.Linker(engine.engine())
+        self._linker.allow_shadowing = True  # each shader has a first site of its own
+        self._linker.define_instance(store, "runtime", instance)
+        self._linker.define(store, "machine", "memory", self._memory)
+        self._dispatch: Any = self._linker.get(store, "runtime", name_of(scheduler.dispatch))
         self._shaders: dict[Program, Any] = {}
         self._sites: list[tuple[str, Site]] = [("", Site(0))]
         self._cells: dict[Resource, _Cells] | None = None
@@ -271,12 +275,8 @@ class Machine:
                 )
             type_ = wasmtime.GlobalType(wasmtime.ValType.i64(), False)
             first_site = wasmtime.Global(self._store, type_, len(self._sites))
-            imports: list[Any] = [
-                self._memory,
-                first_site,
-                *(self._runtime[x] for x in program.imports),
-            ]
-            instance = wasmtime.Instance(self._store, module, imports)
+            self._linker.define(self._store, "machine", "first_site", first_site)
+            instance = self._linker.instantiate(self._store, module)
             self._shaders[program] = instance.exports(self._store)["run"]
             self._sites += [(program.source, site) for site in program.sites]
         return self._shaders[program]
@@ -287,7 +287,7 @@ class Machine:
 
         def run() -> None:
             try:
-                self._runtime[name_of(scheduler.dispatch)](self._store)
+                self._dispatch(self._store)
             except Exception as error:
                 errors.append(error)
 

@@ -3,12 +3,17 @@
 import ast
 import functools
 import inspect
+import itertools
+import sys
 import typing
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from portbench.emulator.runtime.subset import U32, Instruction, Record
+
+_MOST_INLINED_NODES = 70
+_SERIAL = itertools.count()
 
 _ON_INTEGERS: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.FloorDiv: "div_s", ast.Mod: "rem_s"},
@@ -46,9 +51,29 @@ def signature_of(function: Callable[..., Any]) -> str:
 
 def translated(module: ModuleType) -> Iterator[str]:
     """Each function of a module, exported under its name."""
-    for node in ast.parse(inspect.getsource(module)).body:
-        if isinstance(node, ast.FunctionDef):
-            yield _Function(getattr(module, node.name)).text(node)
+    for function in _definitions(module):
+        name, locals_ = name_of(function), list[str]()
+        body = _Function(function, locals_).body()
+        head = f'(func ${name} (export "{name}") {signature_of(function)}'
+        yield f"{head} {' '.join(locals_)}\n{body})"
+
+
+@functools.cache
+def _definitions(module: ModuleType) -> dict[Any, list[ast.stmt]]:
+    return {
+        getattr(module, node.name): node.body[1:] if ast.get_docstring(node) else node.body
+        for node in ast.parse(inspect.getsource(module)).body
+        if isinstance(node, ast.FunctionDef)
+    }
+
+
+def _statements(function: Any) -> list[ast.stmt]:
+    return _definitions(sys.modules[function.__module__])[function]
+
+
+@functools.cache
+def _is_small(function: Any) -> bool:
+    return sum(1 for each in _statements(function) for _ in ast.walk(each)) <= _MOST_INLINED_NODES
 
 
 def _machine_type(type_: Any) -> str:
@@ -68,22 +93,31 @@ def _operation(operator: ast.AST, left: _Typed, right: _Typed) -> _Typed:
 
 
 class _Function:
-    def __init__(self, function: Any) -> None:
-        self._function = function
-        self._types: dict[str, Any] = dict(function.__annotations__)
-        self._locals: list[str] = []
+    """wasmtime inlines nothing, so a small function is written out at each call, with a prefix."""
 
-    def text(self, node: ast.FunctionDef) -> str:
-        body = self._block(node.body[1:] if ast.get_docstring(node) else node.body)
-        name, end = name_of(self._function), "(unreachable)" if results_of(self._function) else ""
-        head = f'(func ${name} (export "{name}") {signature_of(self._function)}'
-        return f"{head} {' '.join(self._locals)}\n{body} {end})"
+    def __init__(self, function: Any, locals_: list[str], prefix: str = "") -> None:
+        self._function, self._locals, self._prefix = function, locals_, prefix
+        self._types: dict[str, Any] = {} if prefix else dict(function.__annotations__)
+
+    def body(self) -> str:
+        results = " ".join(map(_machine_type, results_of(self._function)))
+        end = "(unreachable)" if results else ""
+        return (
+            f"(block $return (result {results}) {self._block(_statements(self._function))} {end})"
+        )
+
+    def inlined(self, arguments: list[str]) -> str:
+        parameters = [
+            each for each in self._function.__annotations__.items() if each[0] != "return"
+        ]
+        sets = [f"(local.set {self._local(*each)})" for each in parameters]
+        return " ".join([*arguments, *reversed(sets), self.body()])
 
     def _local(self, name: str, type_: Any) -> str:
         if name not in self._types:
             self._types[name] = type_
-            self._locals.append(f"(local ${name} {_machine_type(type_)})")
-        return f"${name}"
+            self._locals.append(f"(local ${self._prefix}{name} {_machine_type(type_)})")
+        return f"${self._prefix}{name}"
 
     def _block(self, nodes: list[ast.stmt]) -> str:
         return "\n".join(map(self._statement, nodes))
@@ -114,7 +148,7 @@ class _Function:
                 return f"(local.set {counter} {first.text}) (local.set {limit} {end.text}) {loop}"
             case ast.Return(value):
                 values = value.elts if isinstance(value, ast.Tuple) else [value] if value else []
-                return f"(return {self._values(values)})"
+                return f"(br $return {self._values(values)})"
             case ast.Break():
                 return "(br $break)"
             case ast.Continue():
@@ -157,7 +191,7 @@ class _Function:
             case ast.Constant(value):
                 return _constant(value)
             case ast.Name(name) if name in self._types:
-                return _Typed(f"(local.get ${name})", self._types[name])
+                return _Typed(f"(local.get ${self._prefix}{name})", self._types[name])
             case ast.Name() | ast.Attribute() if (value := self._global(node)) is not None:
                 return _constant(value)
             case ast.Attribute():
@@ -208,6 +242,10 @@ class _Function:
             return _Typed(texts[0], callee)
         if callee is not None:
             result = next(iter(results_of(callee)), None)
+            if _is_small(callee):
+                inner = _Function(callee, self._locals, f"{next(_SERIAL)}.")
+                types = " ".join(map(_machine_type, results_of(callee)))
+                return _Typed(f"(block (result {types}) {inner.inlined(texts)})", result)
             return _Typed(f"(call ${name_of(callee)} {' '.join(texts)})", result)
         match name := ast.unparse(node.func), arguments[0].type is float:
             case "float", False:

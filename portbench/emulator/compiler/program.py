@@ -19,7 +19,7 @@ MOST_INVOCATIONS = 1 << GROUP_BITS
 @dataclass(frozen=True, eq=False)
 class Program:
     source: str
-    imports: tuple[str, ...]  # the runtime's functions, after its memory and the first site
+    imports: tuple[str, ...]  # the runtime's functions that it calls
     sites: tuple[Site, ...]
     shared: tuple[tree.Variable, ...]  # in the order of their Bindings
     constants: bytes
@@ -42,11 +42,12 @@ def compile_entry(source: str, name: str) -> tuple[Program, str]:
     except RecursionError:
         raise unit.refusal("calls or an expression this deep") from None
     imports = [
-        f'(import "" "" (func ${name_of(function)} {signature_of(function)}))'
-        for function in unit.imports
+        f'(import "runtime" "{name_of(each)}" (func ${name_of(each)} {signature_of(each)}))'
+        for each in unit.imports
     ]
     lines = [
-        '(module (import "" "" (memory 1)) (import "" "" (global $first_site i64))',
+        '(module (import "machine" "memory" (memory 1))',
+        '(import "machine" "first_site" (global $first_site i64))',
         *imports,
         *texts,
         '(func (export "run") (param i64) (result i64) (call $main (local.get 0) (i64.const 0))))',

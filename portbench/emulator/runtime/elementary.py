@@ -87,11 +87,11 @@ def sine(x: float, quarters: int) -> float:
 
 
 def atan(x: float) -> float:
-    if abs(x) > 1.0:
-        return copysign(math.pi / 2.0, x) - atan(1.0 / x)
+    small = 1.0 / x if abs(x) > 1.0 else x
     for _ in range(2):  # halves the angle
-        x /= 1.0 + sqrt(1.0 + x * x)
-    return 4.0 * _odd_series(x, -x * x)
+        small /= 1.0 + sqrt(1.0 + small * small)
+    angle = 4.0 * _odd_series(small, -small * small)
+    return copysign(math.pi / 2.0, x) - angle if abs(x) > 1.0 else angle
 
 
 def atan2(y: float, x: float) -> float:

@@ -3,6 +3,7 @@
 An `int`, a `bool` or a record is 64 bits wide, signed, and wraps. A `float` is a double. `//` and
 `%` truncate. There are assignments, `if`, `while`, `for` over a `range`, calls of the runtime's own
 functions, `min`, `max`, `abs`, `int` and `float`, and a tuple may be returned and unpacked.
+No function may call itself.
 """
 
 import inspect
