@@ -229,6 +229,9 @@ class Variant:
     def is_default(self, tuning: Mapping[str, int]) -> bool:
         return all(value in self.tuning[name].default for name, value in tuning.items())
 
+    def constants_for(self, tuning: Mapping[str, int]) -> dict[str, int]:
+        return {name.upper(): value for name, value in tuning.items()}
+
     def preprocessed_by(self, command: str) -> Variant:
         variant = copy.copy(self)
         variant.preprocess = command

@@ -20,6 +20,12 @@ def normal_name(text: str) -> str:
     return text.strip().lower()
 
 
+def spelt_among(name: str, known: Iterable[str]) -> list[str]:
+    """What a typed name may mean. Letter case counts only where it tells two names apart."""
+    alike = [each for each in dict.fromkeys(known) if each.lower() == normal_name(name)]
+    return [name.strip()] if name.strip() in alike else alike
+
+
 def split_list(texts: Iterable[str]) -> list[str]:
     """Flattens options that are repeated, comma-separated or both."""
     items = (item.strip() for text in texts for item in text.split(","))
@@ -42,7 +48,7 @@ def parse_settings(settings: Iterable[str]) -> dict[str, list[str]]:
             log.warning("--set %s is taken as %d values, not as one number", setting, len(values))
         if any("=" in value for value in values):
             raise UsageError(f"--set {setting}: give each parameter a --set of its own")
-        parsed.setdefault(normal_name(name), []).extend(values)
+        parsed.setdefault(name.strip(), []).extend(values)
     return parsed
 
 

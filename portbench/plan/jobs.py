@@ -66,7 +66,7 @@ def build_job(
 def _with_shaders(
     problem: Problem, variant: Variant, tuning: Mapping[str, int], launch: Launch
 ) -> Iterator[tuple[Dispatch | Copy, Shader | None]]:
-    constants = {name.upper(): value for name, value in tuning.items()} | dict(launch.constants)
+    constants = {**variant.constants_for(tuning), **launch.constants}
     p = problem.params(**tuning)
     modules: dict[object, Shader] = {}
     for step in launch.step_list:

@@ -11,7 +11,7 @@ from portbench.errors import UsageError, unknown
 from portbench.model.declaration import users_code
 from portbench.model.kernel import Kernel, Params, Size, Variant, as_values
 from portbench.model.paths import typed
-from portbench.model.settings import normal_name, parse_integers, split_list
+from portbench.model.settings import normal_name, parse_integers, spelt_among, split_list
 from portbench.model.values import Value
 from portbench.plan.shader_file import variant_from_file
 from portbench.results.tuning_table import TuningTable, read_table
@@ -107,11 +107,14 @@ def select(
 ) -> Selection:
     variants, rivals = _variants(kernel, list(variant_names), preprocess)
     tuning_names = [name for variant in variants for name in variant.tuning]
-    names = {normal_name(name): name for name in [*kernel.sizes, *tuning_names]}
+    names = dict.fromkeys([*kernel.sizes, *tuning_names])
+    merged: dict[str, list[object]] = {}
+    for given, some in (params or {}).items():
+        if not (meant := spelt_among(given, names)):
+            raise unknown("parameter", given, names)
+        merged.setdefault(meant[-1], []).extend(some)
     sizes, tuning = {}, {}
-    for given, values in (params or {}).items():
-        if (name := names.get(normal_name(given))) is None:
-            raise unknown("parameter", given, names.values())
+    for name, values in merged.items():
         if name in kernel.sizes:
             sizes[name] = _size_values(name, kernel.sizes[name], values)
         else:

@@ -175,7 +175,10 @@ def test_init_prints_a_declaration_that_runs_as_it_is(runner, folder, name):
         ({"params": {"unused": 4}}, "never uses UNUSED"),
         ({"params": {"n": -1}}, "does not fit its type, u32"),
         ({"params": {"scale": "big"}}, "not a number"),
-        ({"groups": "n/TILE"}, "unknown name in --groups n/TILE: 'tile'"),
+        ({"groups": "n/TILE"}, "unknown name in --groups n/TILE: 'TILE'"),
+        ({"buffers": {"src": "65,536"}}, "write 65_536 for a count, or 65x536"),
+        ({"buffers": {"src": "1K..8K"}}, "for a range, give a name"),
+        ({"buffers": {"src": 4, "SRC": 8}}, "gives `src` twice"),
         ({"tolerance": "-1"}, "a tolerance is REL or REL,ABS"),
         ({"variants": "shuffle"}, "--variant takes .wgsl files"),
     ],
@@ -213,6 +216,8 @@ def test_the_flags_of_a_bare_shader_are_refused_for_a_kernel():
     [
         ("64K", (65536,)),
         (" 8 x 4 ", (8, 4)),
+        ("2KX4", (2048, 4)),
+        ("1e+3+MIN(1, 2)", (1001,)),
         ("1e3/N, 2", (16, 2)),
         ("1000//n", (15,)),
         ("(N+1)*2-1,min(n, 3),ceil(n/5)", (129, 3, 13)),
@@ -250,3 +255,40 @@ def test_a_notebook_shows_results_as_the_table_and_the_grid(folder):
         manager.shutdown_kernel(now=True)
     assert "95% interval" in table["text/plain"] and "R&amp;D.wgsl" in table["text/html"]
     assert "128 lanes" in grid["text/html"]
+
+
+ALIKE = """struct Params { n: u32, size: u32 }
+@group(0) @binding(0) var<storage, read_write> dst: array<u32, COUNT>;
+@group(0) @binding(1) var<uniform> params: Params;
+const COUNT = 7; const N = 1u; const Tile = 2u; const tile = 3u; const size = 4u;
+@compute @workgroup_size(1) fn main(@builtin(num_workgroups) grid: vec3u) {
+    var all = array(N, Tile, tile, size, params.n, params.size, grid.x);
+    for (var i = 0; i < COUNT; i++) { dst[i] = all[i % 7]; }
+}"""
+
+
+@pytest.mark.parametrize(
+    ("params", "groups", "wanted"),
+    [
+        ({"n": 9, "params.size": 8}, "n", [1, 2, 3, 4, 9, 8, 9]),
+        ({"n": 9, "N": 5, "tile": 6, "size": 7, "PARAMS.size": 8}, "N", [5, 2, 6, 7, 9, 8, 5]),
+        ({"n": 9, "Tile": 6, "params.size": 8}, "tile", [1, 6, 3, 4, 9, 8, 3]),
+    ],
+)
+def test_names_that_differ_only_in_letter_case_are_set_apart(
+    runner, folder, params, groups, wanted
+):
+    (folder / "alike.wgsl").write_text(ALIKE)
+    assert outputs(runner, "alike.wgsl", params=params, groups=groups)["dst"].tolist() == wanted
+
+
+@pytest.mark.parametrize("settings", [{"params": {"TILE": 1}}, {"groups": "TILE"}])
+def test_a_name_that_may_mean_either_of_two_is_refused(folder, settings):
+    (folder / "alike.wgsl").write_text(ALIKE)
+    with pytest.raises(pb.UsageError, match=r"Tile (and|or) tile"):
+        selection_of("alike.wgsl", settings)
+
+
+def test_a_constant_in_the_type_of_a_buffer_is_a_size(runner, folder):
+    (folder / "alike.wgsl").write_text(ALIKE)
+    assert statuses(runner, "alike.wgsl", params={"count": [7], "Count": [9]}) == ["ok", "ok"]

@@ -8,7 +8,7 @@ from typing import Any
 
 from portbench.errors import UsageError, unknown
 from portbench.model.kernel import ceil_div
-from portbench.model.settings import normal_name, parse_integers
+from portbench.model.settings import parse_integers, spelt_among
 
 _MOST_CHARACTERS = 200
 _OPERATORS: dict[type, Callable[[int, int], int]] = {
@@ -23,8 +23,8 @@ _FUNCTIONS: dict[str, Callable[[list[int]], int]] = {
     "max": max,
     "ceil": max,  # of one whole number, since `/` has already rounded up
 }
-_EXTENTS = re.compile(r"[\d_]+[km]?(\s*[x\u00d7]\s*[\d_]+[km]?)+")
-_WORD = re.compile(r"\d[\w.]*|[^\W\d][\w.]*")
+_EXTENTS = re.compile(r"[\d_]+[km]?(\s*[x\u00d7]\s*[\d_]+[km]?)+", re.IGNORECASE)
+_WORD = re.compile(r"\d[\d.]*[eE]\+\d+|\d[\w.]*|[^\W\d][\w.]*")
 _THOUSANDS = re.compile(r"\d,0\d\d(?!\d)")
 
 
@@ -34,11 +34,11 @@ class Formula:
     def __init__(self, flag: str, text: str) -> None:
         self.text = text.strip()
         self._what = f"{flag}{self.text[:_MOST_CHARACTERS]}"
-        text = normal_name(text)
+        text = self.text
         if _THOUSANDS.search(text):
             raise UsageError(f"{self._what}: commas separate axes; write thousands as 1_000 or 1e3")
         if _EXTENTS.fullmatch(text):
-            text = re.sub("[x\u00d7]", ",", text)
+            text = re.sub("[xX\u00d7]", ",", text)
         # Python's parser only sees stand-ins, so a name may be any that WGSL allows.
         self._words: dict[str, str] = {}
         skeleton = _WORD.sub(self._stand_in, text)
@@ -54,8 +54,10 @@ class Formula:
         self.names = {word for word in self._words.values() if not word[0].isdigit()}
 
     def _stand_in(self, word: re.Match[str]) -> str:
-        if word[0] in _FUNCTIONS and word.string[word.end() :].lstrip().startswith("("):
-            return word[0]
+        if word[0].lower() in _FUNCTIONS and word.string[word.end() :].lstrip().startswith("("):
+            return word[0].lower()
+        if ".." in word[0]:
+            raise UsageError(f"{self._what}: for a range, give a name here and --set it")
         name = f"_{len(self._words)}"
         self._words[name] = word[0]
         return name
@@ -67,7 +69,6 @@ class Formula:
         )
 
     def values(self, names: Mapping[str, Any]) -> tuple[int, ...]:
-        """`names` are in lower case."""
         values = tuple(self._value(axis, names) for axis in self._axes)
         if not all(1 <= value < 2**32 for value in values):
             raise UsageError(
@@ -80,9 +81,11 @@ class Formula:
             case ast.Name(name) if word := self._words.get(name):
                 if word[0].isdigit():
                     return parse_integers(self._what.partition(" ")[0], word)[0]
-                if word not in names:
+                if not (meant := spelt_among(word, names)):
                     raise unknown(f"name in {self._what}:", word, list(names)[:40] or ["none"])
-                return int(names[word])
+                if len({names[each] for each in meant}) > 1:
+                    raise UsageError(f"{self._what}: `{word}` may be {' or '.join(meant)}")
+                return int(names[meant[0]])
             case ast.BinOp(left, operation, right) if type(operation) in _OPERATORS:
                 operands = self._value(left, names), self._value(right, names)
                 try:

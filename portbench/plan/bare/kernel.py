@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,13 @@ from tabulate import tabulate
 from portbench.errors import UsageError, unknown
 from portbench.model.kernel import Kernel, Launch, Params, Size, Tuning, Variant
 from portbench.model.paths import typed
-from portbench.model.settings import normal_name, parse_integers
+from portbench.model.settings import normal_name, parse_integers, spelt_among
 from portbench.model.tolerance import Tolerance
 from portbench.model.values import Value, Work
-from portbench.plan.bare import uniforms
 from portbench.plan.bare.arrays import load_array
 from portbench.plan.bare.formula import Formula
 from portbench.plan.bare.setup import Setup
-from portbench.plan.bare.shader import ShaderFile, is_uniform
+from portbench.plan.bare.shader import ShaderFile
 from portbench.plan.bare.uniforms import Number
 from portbench.plan.selection import MAX_SIZE_COMBINATIONS, Selection, split_variants
 from portbench.wgsl import types
@@ -28,12 +28,20 @@ from portbench.wgsl import types
 # All but the first are refused by name.
 _ARRAY_FILES = (".npy", ".npz", ".pkl", ".pickle", ".bin", ".csv", ".txt", ".png")
 
+_THOUSANDS = re.compile(r"\d{1,3}(,\d{3})+")
+
 SHADER_SUFFIXES = (".wgsl", ".wesl")
+
+
+class _BareVariant(Variant):
+    def constants_for(self, tuning: Mapping[str, int]) -> dict[str, int]:
+        """Its launch sets them, under the file's own names."""
+        return {}
 
 
 class BareShader:
     """An integer `const` or `override` is tuned, so it must not change the answer. Whatever else
-    is set is a size: a uniform's field, a float, and a name that a `--buffer` uses."""
+    is set is a size: a uniform's field, a float, and a name that sizes a buffer."""
 
     def __init__(
         self,
@@ -55,8 +63,11 @@ class BareShader:
         self._buffers = self._read_buffers(buffers)
         self.sizes: dict[str, list[Value]] = {}
         self.tuning: dict[str, list[int]] = {}
+        merged: dict[str, list[object]] = {}
         for name, values in params.items():
-            self._set(normal_name(name), values)
+            merged.setdefault(self._spelt(name), []).extend(values)
+        for name, values in merged.items():
+            self._set(name, values)
         counts = [len(values) for each in (self.sizes, self.tuning) for values in each.values()]
         if math.prod(counts) > MAX_SIZE_COMBINATIONS:
             raise UsageError(f"--set makes more than {MAX_SIZE_COMBINATIONS:,} combinations")
@@ -72,63 +83,72 @@ class BareShader:
 
     def _read_buffers(self, given: Mapping[str, Any]) -> dict[str, np.ndarray | Formula]:
         names = [each.name for each in self.baseline.configured({}).resources]
-        spelt = {name.lower(): name for name in names} | {name: name for name in names}
         buffers: dict[str, np.ndarray | Formula] = {}
         for key, value in given.items():
-            if (name := spelt.get(key, spelt.get(normal_name(key)))) is None:
+            if len(meant := spelt_among(key, names)) != 1:
                 raise unknown(f"buffer of `{self.baseline.entry}`:", key, names or ["none"])
+            if (name := meant[0]) in buffers:
+                raise UsageError(f"--buffer gives `{name}` twice")
             if isinstance(value, np.ndarray):
                 buffers[name] = value
             elif _names_a_file(value):
                 buffers[name], self.files[name] = load_array(value), typed(Path(value))
+            elif isinstance(value, str) and _THOUSANDS.fullmatch(value.strip()):
+                raise UsageError(
+                    f"--buffer {name}={value}: write {value.replace(',', '_')} for a count, "
+                    f"or {value.replace(',', 'x')} for a width and a height"
+                )
             else:
                 text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
                 buffers[name] = Formula(f"--buffer {name}=", text)
         return buffers
 
+    def _spelt(self, name: str) -> str:
+        """As the first file that has it spells it. A formula's own names are in lower case."""
+        return next(filter(None, (each.spelt(name) for each in self.shaders)), normal_name(name))
+
+    def _names_in(self, *formulas: object) -> set[str]:
+        return {
+            self._spelt(n) for each in formulas if isinstance(each, Formula) for n in each.names
+        }
+
     def _set(self, name: str, given: Sequence[object]) -> None:
-        constant = next((s.constants[name] for s in self.shaders if name in s.constants), None)
-        fields = uniforms.all_spellings(
-            variable
-            for shader in self.shaders
-            for variable in shader.configured({}).variables
-            if is_uniform(variable) and variable.name not in self._buffers
-        )
-        formulas = [each for each in self._buffers.values() if isinstance(each, Formula)]
-        sizes_a_buffer = any(name in formula.names for formula in formulas)
-        is_in_grid = self.groups is not None and name in self.groups.names
-        if constant and not (is_in_grid or sizes_a_buffer or name in fields):
-            if not any(shader.uses(name) for shader in self.shaders):
-                raise UsageError(
-                    f"`{self.baseline.entry}` never uses {constant.name}, so --set has no effect"
-                )
-        elif not (name in fields or is_in_grid or sizes_a_buffer):
-            settable = [each.name for s in self.shaders for each in s.constants.values()]
-            settable += (part.path for part in fields.values())
-            choices = ", ".join(list(dict.fromkeys(settable))[:40]) or "nothing"
-            raise UsageError(
-                f"neither the shader nor the grid uses `{name}`; --set takes {choices}"
-            )
-        type_ = fields[name].type if name in fields else constant.type if constant else types.U32
+        constant = next(filter(None, (shader.constant(name) for shader in self.shaders)), None)
+        parts = (part for shader in self.shaders for part in shader.parts(name))
+        field = next((p for p in parts if p.path.partition(".")[0] not in self._buffers), None)
+        sizes_a_buffer = name in self._names_in(*self._buffers.values())
+        if not (field or sizes_a_buffer or name in self._names_in(self.groups)):
+            self._require_use(name, is_constant=constant is not None)
+        type_ = field.type if field else constant.type if constant else types.U32
         if not isinstance(type_, types.Scalar):
             raise UsageError(f"`{name}` is a {type_}, and --set takes numbers")
         values = list(dict.fromkeys(v for each in given for v in _parsed(name, each, type_)))
         if not values:
             raise UsageError(f"`{name}` is set to no value")
-        shown = constant.name if constant else name
-        if name in fields or sizes_a_buffer or type_.kind == "float":
-            self.sizes[shown] = values
+        if field or sizes_a_buffer or type_.kind == "float" or self.baseline.is_shaped_by(name):
+            self.sizes[name] = values
         else:
-            self.tuning[shown] = list(map(int, values))
+            self.tuning[name] = list(map(int, values))
+
+    def _require_use(self, name: str, is_constant: bool) -> None:
+        if not is_constant:
+            settable = [each for shader in self.shaders for each in shader.constants]
+            settable += (p.path for s in self.shaders for parts in s.fields.values() for p in parts)
+            choices = ", ".join(list(dict.fromkeys(settable))[:40]) or "nothing"
+            raise UsageError(
+                f"neither the shader nor the grid uses `{name}`; --set takes {choices}"
+            )
+        if not any(shader.uses(name) for shader in self.shaders):
+            raise UsageError(f"`{self.baseline.entry}` never uses {name}, so --set has no effect")
 
     def usual(self, shader: ShaderFile, name: str) -> int:
         """The value in the file, if that is among those to try."""
-        constant, values = shader.constants.get(name.lower()), self.tuning[name]
+        constant, values = shader.constant(name), self.tuning[name]
         return next((value for value in values if constant and value == constant.value), values[0])
 
     def tuned_in(self, shader: ShaderFile) -> list[str]:
-        in_grid = self.groups.names if self.groups else set()
-        return [name for name in self.tuning if name.lower() in shader.constants.keys() | in_grid]
+        in_grid = self._names_in(self.groups)
+        return [name for name in self.tuning if shader.constant(name) or name in in_grid]
 
     def setup(self, p: Params | None = None) -> Setup:
         sizes = (getattr(p, name) if p else values[0] for name, values in self.sizes.items())
@@ -136,10 +156,10 @@ class BareShader:
 
     def _new_setup(self, sizes: tuple[Value, ...]) -> Setup:
         values: dict[str, Number] = {
-            name.lower(): float(value) if isinstance(value, str) else value
+            name: float(value) if isinstance(value, str) else value
             for name, value in zip(self.sizes, sizes, strict=True)
         }
-        values |= {name.lower(): self.usual(self.baseline, name) for name in self.tuning}
+        values |= {name: self.usual(self.baseline, name) for name in self.tuning}
         return Setup(self.baseline, values, self._buffers, self.groups)
 
     def names(self) -> list[str]:
@@ -155,10 +175,10 @@ class BareShader:
         tuned = self.tuned_in(shader)
 
         def launch(p: Params) -> Launch:
-            return self.setup(p).launch(shader, {each.lower(): getattr(p, each) for each in tuned})
+            return self.setup(p).launch(shader, {each: getattr(p, each) for each in tuned})
 
         tuning = {each: Tuning(self.tuning[each], [self.usual(shader, each)]) for each in tuned}
-        return Variant(name, shader.path.resolve(), launch, tuning, preprocess=self.preprocess)
+        return _BareVariant(name, shader.path.resolve(), launch, tuning, preprocess=self.preprocess)
 
     def selection(self) -> Selection:
         first = self.setup()

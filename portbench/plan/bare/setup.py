@@ -11,6 +11,7 @@ from portbench import wgsl
 from portbench.errors import Skip, UsageError
 from portbench.model.kernel import MADE_UP_GRID, Dispatch, Given, Launch, ceil_div, three
 from portbench.model.resources import Output, Resource, Sampler, Texture
+from portbench.model.settings import spelt_among
 from portbench.plan.bare import guesses, resources, uniforms
 from portbench.plan.bare.contents import made_up
 from portbench.plan.bare.formula import Formula
@@ -26,7 +27,7 @@ NOTHING = "(nothing)"  # the output of a shader that can write to none
 
 
 class Setup:
-    """`values` is what `--set` gave, by lower-case name, with the reference's tuning."""
+    """`values` is what `--set` gave, with the reference's tuning."""
 
     def __init__(
         self,
@@ -36,7 +37,8 @@ class Setup:
         groups: Formula | None,
     ) -> None:
         self._baseline, self._values, self._groups = baseline, values, groups
-        self.entry = entry = baseline.configured(self.constants(baseline, values))
+        self.entry = entry = baseline.configured(baseline.constants_in(values))
+        self._fields = baseline.fields_in(values)
         self._variables = {each.name: each for each in entry.variables if _is_bindable(each)}
         self._given: dict[str, resources.Given] = {
             name: given.values(self._names(entry)) if isinstance(given, Formula) else given
@@ -56,20 +58,15 @@ class Setup:
             and (name in buffers or not is_uniform(each))
         }
         self._uniforms = {
-            name: uniforms.values_of(each, values, self.extent)
+            name: uniforms.values_of(each, self._fields, self.extent)
             for name, each in self._variables.items()
             if is_uniform(each) and name not in buffers
         }
 
-    @staticmethod
-    def constants(shader: ShaderFile, values: Mapping[str, Number]) -> dict[str, wgsl.Constant]:
-        given = {shader.constants[n].name: v for n, v in values.items() if n in shader.constants}
-        return {**shader.unset, **given}
-
     def _names(self, entry: wgsl.EntryPoint) -> dict[str, Number]:
         """What a formula may use, apart from what depends on the extent."""
         constants = {
-            name.lower(): each.value
+            name: each.value
             for name, each in entry.module.constants.items()
             if isinstance(each.value, int)
         }
@@ -78,7 +75,7 @@ class Setup:
     def _extent(self) -> Extent:
         """From the largest resource that was given, or the uniforms, or the grid, in that order."""
         dimensions = max(_dimensions(self.entry.workgroup_size), self._texture_dimensions())
-        axes = {guesses.axis_named(name): int(value) for name, value in self._uniform_values()}
+        axes = {guesses.axis_named(name): int(value) for name, value in self._fields.items()}
         sizes = [given_size(self._variables[name], given) for name, given in self._given.items()]
         if axes.keys() >= {0, 1} and min(axes[0], axes[1], axes.get(2, 1)) > 0:
             sizes.append((axes[0], axes[1], axes.get(2, 1)))
@@ -88,10 +85,11 @@ class Setup:
                 if (math.prod(shape),) in sizes:  # an image in a buffer
                     sizes.append(shape)
         if not any(sizes):
-            counts = (v for name, v in self._uniform_values() if guesses.names_a_count(name))
+            counts = (v for name, v in self._fields.items() if guesses.names_a_count(name))
             sizes = [(int(count),) for count in counts if count >= 1]
         names = self._names(self.entry)
-        if not any(sizes) and self._groups and self._groups.names <= names.keys():
+        is_known = self._groups and all(spelt_among(name, names) for name in self._groups.names)
+        if not any(sizes) and self._groups and is_known:
             grid = three(self._groups.values(names))
             covered = tuple(map(math.prod, zip(grid, self.entry.workgroup_size, strict=True)))
             sizes = [covered[: _dimensions(covered)]]
@@ -109,10 +107,6 @@ class Setup:
         )
         axes = max((each.axes for each in written if isinstance(each, types.Texture)), default=1)
         return min(axes, _grid_axes(self.entry) or 1)
-
-    def _uniform_values(self) -> Iterator[tuple[str, Number]]:
-        fields = uniforms.all_spellings(filter(is_uniform, self._variables.values()))
-        return ((fields[name].path, v) for name, v in self._values.items() if name in fields)
 
     @property
     def resources(self) -> dict[str, Resource]:
@@ -135,13 +129,13 @@ class Setup:
 
     def launch(self, shader: ShaderFile, tuning: Mapping[str, int]) -> Launch:
         values = {**self._values, **tuning}
-        constants = self.constants(shader, values)
+        constants, fields = shader.constants_in(values), shader.fields_in(values)
         entry = shader.configured(constants)
         bind, numbers, scratch = {}, {}, {}
         for variable in filter(_is_bindable, entry.variables):
             name, model = variable.name, self._counterpart(variable, entry)
             if is_uniform(variable) and model not in self.memories:
-                own, guessed = uniforms.values_of(variable, values, self.extent)
+                own, guessed = uniforms.values_of(variable, fields, self.extent)
                 models = self._uniforms[model][0] if model in self._uniforms else {}
                 numbers[name] = list((own | uniforms.following(guessed, models)).values())
             elif model is not None:
@@ -176,7 +170,7 @@ class Setup:
             axes = self.extent.axes if dimensions > 1 else (self.extent.count, 1, 1)
             grid = tuple(map(ceil_div, axes, workgroup))
             return grid[: _dimensions(grid)]
-        sizes = {name.lower(): math.prod(each.size) for name, each in self.memories.items()}
+        sizes = {name: math.prod(each.size) for name, each in self.memories.items()}
         fields = {
             spelling: value
             for numbers, _ in self._uniforms.values()
@@ -185,6 +179,10 @@ class Setup:
         }
         return self._groups.values({**sizes, **fields, **self._names(entry), **values})
 
+    def _guessed_overrides(self) -> dict[str, wgsl.Constant]:
+        given = set(map(self._baseline.spelt, self._values))
+        return {name: value for name, value in self._baseline.unset.items() if name not in given}
+
     def made_up(self) -> frozenset[str]:
         names = {name for name, (_, guessed) in self._uniforms.items() if guessed}
         names |= {
@@ -192,14 +190,13 @@ class Setup:
             for name, each in self.memories.items()
             if each.fills or (each.size and name not in self._given)
         }
-        names |= {name for name in self._baseline.unset if name.lower() not in self._values}
+        names |= self._guessed_overrides().keys()
         return frozenset(names if self._groups else names | {MADE_UP_GRID})
 
     def assumptions(self) -> Iterator[tuple[str, str]]:
         """Each with the flag that changes it."""
-        for name, value in self._baseline.unset.items():
-            if name.lower() not in self._values:
-                yield f"override {name} = {value}", f"--set {name}=VALUE"
+        for name, value in self._guessed_overrides().items():
+            yield f"override {name} = {value}", f"--set {name}=VALUE"
         if self._groups is None:
             grid = " x ".join(map(str, self.grid(self.entry, self._values)))
             assumed = f"{grid} workgroups, an invocation for each element"

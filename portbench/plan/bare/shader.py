@@ -1,16 +1,21 @@
 """One .wgsl file, read far enough to know what its entry point binds and what can be set."""
 
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 
 from portbench import wgsl
 from portbench.errors import UsageError
 from portbench.model.job import Shader
+from portbench.model.settings import spelt_among
 from portbench.plan.assembly import read_file, unmarked
 from portbench.plan.bare.guesses import guess_override
+from portbench.plan.bare.uniforms import Number, numbers_of, spellings
 from portbench.plan.jobs import reading_input
 from portbench.plan.passes import compute_entry
 from portbench.wgsl import tree
+from portbench.wgsl.module import ModuleConstant
+from portbench.wgsl.uniforms import Part
 
 
 class ShaderFile:
@@ -22,7 +27,7 @@ class ShaderFile:
         self.shader = unmarked(read_file(path, preprocess), str(path.resolve()))
         with reading_input(self.shader):
             module = wgsl.load(self.shader.wgsl)
-            self.constants = {name.lower(): each for name, each in module.constants.items()}
+            self.constants = module.constants
             self.entries = [n for n, each in module.entries.items() if each.stage == "compute"]
             if not self.entries:
                 raise UsageError(f"{path} has no @compute entry point")
@@ -43,10 +48,44 @@ class ShaderFile:
             _ = entry.workgroup_size, entry.variables, entry.writes, entry.module.constants
         return entry
 
-    def uses(self, constant: str) -> bool:
-        """By its name in lower case."""
-        reached = self.configured({}).module.reached(self.entry)
-        return constant in self.constants and self.constants[constant].name in reached
+    @functools.cached_property
+    def fields(self) -> dict[str, list[Part]]:
+        """The numbers in its uniforms, by each name that they go by."""
+        found: dict[str, list[Part]] = {}
+        for variable in filter(is_uniform, self.configured({}).variables):
+            for part in numbers_of(variable):
+                for spelling in spellings(part.path):
+                    found.setdefault(spelling, []).append(part)
+        return found
+
+    def spelt(self, name: str) -> str | None:
+        """The constant or field that a typed name means, as this file spells it."""
+        meant = spelt_among(name, [*self.constants, *self.fields])
+        if len(meant) > 1:
+            raise UsageError(f"{self.path} has {' and '.join(meant)}; spell `{name}` as one is")
+        return meant[0] if meant else None
+
+    def constant(self, name: str) -> ModuleConstant | None:
+        return self.constants.get(self.spelt(name) or "")
+
+    def parts(self, name: str) -> list[Part]:
+        """A constant of the very same name comes first. The field still has its whole path."""
+        return [] if self.constant(name) else self.fields.get(self.spelt(name) or "", [])
+
+    def constants_in(self, values: Mapping[str, Number]) -> dict[str, wgsl.Constant]:
+        given = {each.name: v for name, v in values.items() if (each := self.constant(name))}
+        return {**self.unset, **given}
+
+    def fields_in(self, values: Mapping[str, Number]) -> dict[str, Number]:
+        return {part.path: value for name, value in values.items() for part in self.parts(name)}
+
+    def uses(self, name: str) -> bool:
+        return self.spelt(name) in self.configured({}).module.reached(self.entry)
+
+    def is_shaped_by(self, name: str) -> bool:
+        """Whether the type of a buffer depends on this constant, as `array<f32, N>` does."""
+        entry = self.configured({})
+        return any(self.spelt(name) in entry.module.reached(each.name) for each in entry.resources)
 
 
 def is_uniform(variable: tree.Variable) -> bool:

@@ -1,6 +1,6 @@
 """The values of a bare shader's uniforms: those that were set, and guesses for the rest."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from portbench.errors import UsageError
 from portbench.plan.bare.guesses import Extent, guess
@@ -19,31 +19,22 @@ def numbers_of(variable: tree.Variable) -> list[Part]:
 
 def spellings(path: str) -> Iterator[str]:
     """What `--set` may call it: `params.size.x` or `size.x`."""
-    yield path.lower()
-    if inner := path.lower().partition(".")[2]:
+    yield path
+    if inner := path.partition(".")[2]:
         yield inner
-
-
-def all_spellings(variables: Iterable[tree.Variable]) -> dict[str, Part]:
-    return {
-        spelling: part
-        for variable in variables
-        for part in numbers_of(variable)
-        for spelling in spellings(part.path)
-    }
 
 
 def values_of(
     variable: tree.Variable, given: Mapping[str, Number], extent: Extent
 ) -> tuple[dict[Part, Number], dict[Part, Number]]:
-    """All its numbers in order, and those of them that are guesses."""
+    """All its numbers in order, and those of them that are guesses. `given` goes by path."""
     parts = numbers_of(variable)
     siblings = {part.path.rpartition(".")[2] for part in parts}
     values, guessed = {}, {}
     for part in parts:
         assert isinstance(part.type, types.Scalar)
-        if names := [name for name in spellings(part.path) if name in given]:
-            values[part] = given[names[0]]
+        if part.path in given:
+            values[part] = given[part.path]
         else:
             values[part] = guessed[part] = guess(part.path, part.type, extent, siblings)
     return values, guessed
