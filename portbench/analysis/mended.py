@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
-from portbench.results.records import FAILURES, Measurement
+from portbench.results.records import FAILURES, Measurement, differ
 
 
 def without_mended(oldest_first: Sequence[Measurement]) -> list[Measurement]:
@@ -26,7 +26,8 @@ def _retrial(measurement: Measurement) -> Hashable:
 
 def _mends(later: Measurement, failure: Measurement) -> bool:
     if later.status == "ok":
-        return failure.case.declaration_changed_in(later.case) is not None
+        has_new_reference = differ(failure.case.baseline_job, later.case.baseline_job)
+        return has_new_reference or failure.case.declaration_changed_in(later.case) is not None
     if later.status == "skipped":
         needs_more_lanes = later.case.min_lanes > failure.case.min_lanes
         return needs_more_lanes or failure.is_ruled_out_by(later.case, later.adapter)

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 from portbench.analysis.summary import summarize
 from portbench.commands.outputs import save_outputs
@@ -69,6 +69,7 @@ class Request:
     def __init__(self, kernel: Kernel | PathLike, settings: Settings) -> None:
         for name in settings.keys() - Settings.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {name!r}")
+        settings = cast(Settings, {k: v for k, v in settings.items() if v is not None})
         self.selection = selection_of(kernel, settings)
         self.options = options_of(settings)
         self._outputs = typed(settings["save_outputs"]) if "save_outputs" in settings else None

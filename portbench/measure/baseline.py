@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from portbench.errors import CaseFailure, Shortage
+from portbench.errors import CaseFailure, Shortage, UsageError
 from portbench.model.adapter import Adapter
-from portbench.model.fields import Array
+from portbench.model.fields import Array, bits_of, field_of, field_paths
 from portbench.model.job import Job
 from portbench.model.mismatch import mismatch
-from portbench.model.reference import bounds_around
+from portbench.model.reference import bounds_around, can_fail
 from portbench.model.resources import Memory, poison
 from portbench.plan.cases import baseline_candidate
 from portbench.plan.problem import Problem
@@ -31,6 +31,18 @@ class Baseline:
         self.problem, self._adapter = problem, adapter
         self._candidate = baseline_candidate(problem, adapter)
         self._failure = self._candidate.failure
+        self._has_run = False
+
+    def _noted(self, outputs: Mapping[str, Array], timed: bool) -> Mapping[str, Array]:
+        is_first, self._has_run = not self._has_run, True
+        is_bland = is_first and timed and all(map(_holds_only_zeros_or_nan, outputs.values()))
+        if is_bland and not _is_untouched(self.problem, outputs):
+            log.warning(
+                "the baseline, %s, wrote only zeros or NaN, so to agree with it says little; "
+                "see to its uniforms and its inputs",
+                self._candidate.case.variant,
+            )
+        return outputs
 
     def bounds_for(
         self, job: Job, run: Callable[[Job], Mapping[str, Array]], timed: bool
@@ -39,7 +51,7 @@ class Baseline:
         model = self._candidate.job
         if model and not self._failure:
             try:
-                return reference_from(self.problem, lambda: run(model))
+                return reference_from(self.problem, lambda: self._noted(run(model), timed))
             except CaseFailure as failure:
                 self._failure = failure
         cause, is_baseline = self._failure, model is not None and job.steps == model.steps
@@ -72,6 +84,8 @@ def reference_from(
         name: bounds_around(values, memories[name], problem.kernel.tolerance)
         for name, values in first.items()
     }
+    if not any(can_fail({"low": low, "high": high}) for low, high in bounds.values()):
+        raise UsageError("the tolerance allows any value, so nothing is left to check")
     for _ in range(_RUNS - 1):
         for name, values in run().items():
             if found := mismatch(values, *bounds[name]):
@@ -80,6 +94,18 @@ def reference_from(
                     + found.describe(name, memories[name])
                 )
     return bounds
+
+
+def _holds_only_zeros_or_nan(output: Array) -> bool:
+    """Apart from what was never written."""
+    blank = poison(output.dtype, len(output))
+    for path in field_paths(output.dtype):
+        values = field_of(output, path)
+        is_written = bits_of(values) != bits_of(field_of(blank, path))
+        with np.errstate(invalid="ignore"):
+            if (is_written & (values != 0) & ~np.isnan(values)).any():
+                return False
+    return True
 
 
 def _is_untouched(problem: Problem, outputs: Mapping[str, Array]) -> bool:

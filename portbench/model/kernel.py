@@ -5,6 +5,8 @@ from __future__ import annotations
 import copy
 import numbers
 import operator
+import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -142,6 +144,7 @@ class Dispatch:
             _set(self, uniforms=[self.uniforms])
         if not isinstance(self.entry, str) or not _maps_names_to(self.bind, str):
             raise UsageError("`entry` must be a name, and `bind` must map names to names")
+        _set(self, shaders=_listed_sources(self.shaders))
 
 
 @dataclass(frozen=True)
@@ -177,6 +180,7 @@ class Launch:
             raise UsageError(f"`workgroup_bytes` must be a number, not {self.workgroup_bytes!r}")
         if not _maps_names_to(self.constants, numbers.Real | np.bool_ | str):
             raise UsageError("`constants` must map each name to a number, a bool or a type's name")
+        _set(self, constants={n: _as_constant(n, v) for n, v in self.constants.items()})
         if not _maps_names_to(self.context, object):
             raise UsageError("`context` must map names to values")
         if not _maps_names_to(self.scratch, Resource):
@@ -188,6 +192,18 @@ class Launch:
     @property
     def step_list(self) -> Sequence[Dispatch | Copy]:
         return [self.steps] if isinstance(self.steps, Dispatch | Copy) else self.steps
+
+
+def _as_constant(name: str, value: Any) -> Any:
+    if isinstance(value, float | np.floating) and not np.isfinite(value):
+        raise UsageError(f"the constant {name} is {value}, which WGSL cannot spell")
+    return bool(value) if isinstance(value, np.bool_) else value
+
+
+def _require_one_line(what: str, name: str) -> None:
+    """It goes into the shader's header, and into result files."""
+    if re.search(r"[\n\v\f\r\x85\u2028\u2029\ud800-\udfff]", name):
+        raise UsageError(f"{what} needs a name of one line of UTF-8, not {name!a}")
 
 
 def _maps_names_to(given: object, kind: Any) -> bool:
@@ -217,6 +233,11 @@ class Variant:
     ) -> None:
         if not isinstance(name, str) or not callable(launch):
             raise UsageError("a Variant takes a name, its shaders, and a function that launches")
+        _require_one_line("a variant", name)
+        if not _maps_names_to(tuning or {}, Tuning | Iterable):
+            raise UsageError("`tuning` must map each name to a Tuning or a list of integers")
+        if not isinstance(preprocess, str | None):
+            raise UsageError(f"`preprocess` takes a command as one string, not {preprocess!r}")
         self.folder = calling_folder()
         self.name, self.launch, self.doc = name, launch, doc
         self.template, self.preprocess = template, preprocess
@@ -243,10 +264,19 @@ def calling_folder() -> Path:
     return Path(sys._getframe(2).f_globals.get("__file__", "notebook")).resolve().parent
 
 
+def _listed_sources(shaders: Any) -> list[Any]:
+    several = isinstance(shaders, Iterable) and not isinstance(shaders, str | bytes)
+    sources = list(shaders) if several else [shaders]
+    for source in sources:
+        if not (isinstance(source, str | os.PathLike) or callable(source)):
+            kind = type(source).__name__
+            raise UsageError(f"a shader is a path, a string or a function, not {kind}")
+    return sources
+
+
 def shader_sources(shaders: Shaders, folder: Path) -> list[ShaderSource]:
     """Afterwards a string is always WGSL, and a path always exists."""
-    several = isinstance(shaders, Iterable) and not isinstance(shaders, str)
-    sources: list[Any] = list(shaders) if several else [shaders]  # type: ignore[arg-type]
+    sources = _listed_sources(shaders)
     for position, source in enumerate(sources):
         is_text = isinstance(source, str) and any(mark in source for mark in "\n;{")
         if callable(source) or (is_text and not source.lower().endswith(".wgsl")):
@@ -282,6 +312,9 @@ class Kernel:
     def __post_init__(self) -> None:
         if not all(isinstance(text, str) for text in (self.name, self.doc, self.note, self.level)):
             raise UsageError("a Kernel's `name`, `doc`, `note` and `level` must be strings")
+        _require_one_line("a kernel", self.name)
+        if not _maps_names_to(self.sizes, object):
+            raise UsageError("`sizes` must map each name to a Size, a value or a list")
         _set(self, sizes={n: s if isinstance(s, Size) else Size(s) for n, s in self.sizes.items()})
         names = [v.name for v in self.variants if isinstance(v, Variant)]
         if not names or len(set(names)) != len(self.variants):

@@ -38,7 +38,7 @@ def pieces(
     keep_freed_memory()
     filled: Counter[tuple[str, Part]] = Counter()
     casters: dict[tuple[str, str], Caster] = {}
-    can_fail = False
+    has_bound = False
     for item in data:
         if not isinstance(item, Given | Expected):
             raise UsageError(f"`data` must yield Given and Expected, not {type(item).__name__}")
@@ -48,7 +48,7 @@ def pieces(
         what = "Given" if isinstance(item, Given) else "Expected"
         caster = casters.setdefault((name, what), Caster(name, what, memory.element, audits))
         parts = _parts(item, memory, caster)
-        can_fail = can_fail or ("low" in parts and _can_fail(parts))
+        has_bound = has_bound or ("low" in parts and can_fail(parts))
         for part, values in parts.items():
             offset = filled[name, part]
             filled[name, part] += values.size
@@ -60,7 +60,7 @@ def pieces(
     yield from _padding(memories, filled, has_expected)
     for caster in casters.values():
         caster.finish()
-    if has_expected and not can_fail:
+    if has_expected and not has_bound:
         outputs = ", ".join(f"`{name}`" for name, what in casters if what == "Expected")
         raise UsageError(f"every tolerance of {outputs} is infinite, so nothing is left to check")
 
@@ -84,7 +84,7 @@ def _padding(
                 yield Piece(name, part, memory.count, poison(memory.element, padding, memory.count))
 
 
-def _can_fail(bounds: Mapping[Part, Array]) -> bool:
+def can_fail(bounds: Mapping[Part, Array]) -> bool:
     if "high" not in bounds:
         return bounds["low"].size > 0
     return not all(

@@ -1,5 +1,8 @@
 """Turns a selection into problems, and a problem into the cases to measure."""
 
+import contextlib
+import functools
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +11,7 @@ import msgspec
 from portbench.errors import CaseFailure, UsageError, require
 from portbench.model.adapter import Adapter, digest
 from portbench.model.job import Checks, Copy, Job
-from portbench.model.kernel import Variant
+from portbench.model.kernel import Kernel, Variant
 from portbench.model.options import Options
 from portbench.model.resources import describe
 from portbench.plan.jobs import build_job, plan_launch, shader_hash
@@ -111,8 +114,28 @@ def until_one_runs(
 def baseline_candidate(problem: Problem, adapter: Adapter) -> Candidate:
     """The case whose output is the reference, where the declaration has none."""
     baseline = problem.kernel.variants[0]
-    *_, last = until_one_runs(select(problem.kernel), problem, baseline, adapter)
-    return last
+    for tuning in _reference_tunings(problem.kernel):
+        if (candidate := plan_candidate(problem, baseline, tuning, adapter)).job:
+            return candidate
+    return plan_candidate(problem, baseline, next(_reference_tunings(problem.kernel)), adapter)
+
+
+def _reference_tunings(kernel: Kernel) -> Iterator[dict[str, int]]:
+    """The baseline's defaults, and then the start of its space, which may be vast."""
+    selection, baseline = select(kernel), kernel.variants[0]
+    yield from selection.configurations(baseline)
+    yield from itertools.islice(selection.configurations(baseline, whole_space=True), 256)
+
+
+@functools.lru_cache(maxsize=1)
+def _baseline_hash(problem: Problem) -> str | None:
+    """Of its shader and its launch, which then decide what is right."""
+    baseline = problem.kernel.variants[0]
+    for tuning in _reference_tunings(problem.kernel):
+        with contextlib.suppress(CaseFailure):
+            job = build_job(problem, baseline, tuning, plan_launch(problem, baseline, tuning))
+            return digest(shader_hash(job), launch_hash(job))
+    return None
 
 
 def plan_candidate(
@@ -135,6 +158,7 @@ def plan_candidate(
     except CaseFailure as error:
         failure = error.with_traceback(None)
     raised_limits = needs_past(job_needs(job), DEFAULT_LIMITS) if job else {}
+    reference = survey.reference if survey else "declared"
     case = Case(
         adapter=adapter.key,
         kernel=problem.kernel.name,
@@ -155,7 +179,8 @@ def plan_candidate(
         source=source_hash(problem, variant),
         problem=survey.digest if survey else None,
         launch=launch_hash(job) if job else None,
-        reference=survey.reference if survey else "declared",
+        reference=reference,
+        baseline_job=_baseline_hash(problem) if reference == "baseline" else None,
         uses_subgroups=bool(job and job.min_lanes),
         min_lanes=job.min_lanes if job else 0,
         exceeds_default_limits=bool(raised_limits),

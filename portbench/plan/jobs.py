@@ -1,6 +1,7 @@
 """Builds the job for one configuration."""
 
 import contextlib
+import dataclasses
 import hashlib
 from collections.abc import Iterator, Mapping
 
@@ -13,6 +14,8 @@ from portbench.model.resources import Buffer, Resource, Texture, whole_number
 from portbench.plan.needs import WGPU_FEATURES
 from portbench.plan.passes import build_pass
 from portbench.plan.problem import Problem
+
+_WRITABLE = ("storage", "write-only", "read-write")
 
 
 def plan_launch(problem: Problem, variant: Variant, tuning: Mapping[str, int]) -> Launch:
@@ -37,6 +40,8 @@ def build_job(
 ) -> Job:
     """Raises CaseFailure for a shader that cannot be read, or that binds what portbench cannot."""
     what = f"{problem.kernel.name}/{variant.name}"
+    for name in launch.scratch.keys() & problem.buffers.keys():
+        raise UsageError(f"{what}: `{name}` is in both `buffers` and `scratch`")
     known = {**problem.buffers, **launch.scratch}
     steps: list[Pass | Copy] = []
     features: set[str] = set()
@@ -47,10 +52,11 @@ def build_job(
             continue
         assert shader is not None
         with users_code(what), reading(shader):
-            _check_grid(step, known)
+            step = _with_checked_grid(step, known)
             features |= wgsl.load(shader.wgsl).features
             # The release packed by the shader's layout only where a launch stated no workgroup.
             built = build_pass(shader, step, known, may_be_padded=launch.workgroup is not None)
+            _refuse_aliasing(built)
         steps.append(built)
         features |= _texture_features(built, known)
     return Job(
@@ -132,13 +138,30 @@ def _checked_copy(copy: Copy, known: Mapping[str, Resource]) -> Copy:
     return Copy(copy.source, copy.target, nbytes)
 
 
-def _check_grid(dispatch: Dispatch, known: Mapping[str, Resource]) -> None:
-    if isinstance(grid := dispatch.groups, Indirect):
-        nbytes = _buffer("buffer of an Indirect", grid.buffer, known).nbytes
-        if not isinstance(grid.offset, int) or grid.offset not in range(0, nbytes - 11, 4):
+def _with_checked_grid(dispatch: Dispatch, known: Mapping[str, Resource]) -> Dispatch:
+    if not isinstance(grid := dispatch.groups, Indirect):
+        return dispatch
+    nbytes = _buffer("buffer of an Indirect", grid.buffer, known).nbytes
+    offset = whole_number("the offset of an Indirect", grid.offset, 0)
+    if offset not in range(0, nbytes - 11, 4):
+        raise UsageError(
+            f"an Indirect reads 12 bytes at a multiple of 4, not at {offset} of the "
+            f"{nbytes:,} in `{grid.buffer}`"
+        )
+    return dataclasses.replace(dispatch, groups=Indirect(grid.buffer, offset))
+
+
+def _refuse_aliasing(step: Pass) -> None:
+    """No driver runs a pass that binds one resource as writable and also in another way."""
+    writable = {b.resource: b for b in step.bindings if b.layout.type in _WRITABLE}
+    uses = [(each.resource, each.layout.type, f"`{each.variable}`") for each in step.bindings]
+    if isinstance(step.groups, Indirect):
+        uses.append((step.groups.buffer, "indirect", "its grid"))
+    for name, how, user in uses:
+        if (writer := writable.get(name)) and writer.layout.type != how:
             raise UsageError(
-                f"an Indirect reads 12 bytes at a multiple of 4, not at {grid.offset!r} of the "
-                f"{nbytes:,} in `{grid.buffer}`"
+                f"`{step.entry}` binds `{name!s}` to the writable `{writer.variable}`, so WebGPU "
+                f"does not let it serve for {user} too"
             )
 
 

@@ -72,7 +72,7 @@ class Problem:
     def buffers(self) -> dict[str, Resource]:
         with users_code(self.kernel.name):
             buffers = dict(self.kernel.buffers(self.params()))
-            if not all(isinstance(buffer, Resource) for buffer in buffers.values()):
+            if not all(isinstance(n, str) and isinstance(b, Resource) for n, b in buffers.items()):
                 raise UsageError("`buffers` must map each name to an Input or an Output")
             if not any(getattr(buffer, "checked", False) for buffer in buffers.values()):
                 raise UsageError("`buffers` has no Output, so there is nothing to verify")
@@ -141,13 +141,13 @@ class Problem:
 
     def excess(self, adapter: Adapter) -> str | None:
         """Names the limit that this problem passes, if any."""
-        buffers = self.memories
+        buffers, what = self.memories, show_params(self.sizes) or self.kernel.name
         for name, buffer in buffers.items():
             if isinstance(buffer, Texture) and (excess := _texture_excess(name, buffer, adapter)):
                 return excess
             if isinstance(buffer, Buffer) and buffer.nbytes > adapter.max_binding_bytes:
                 return (
-                    f"{show_params(self.sizes)} needs {buffer.nbytes:,} bytes for `{name}`; "
+                    f"{what} needs {buffer.nbytes:,} bytes for `{name}`; "
                     f"the limit of one binding on {adapter.name} is {adapter.max_binding_bytes:,}"
                 )
         # Without memory of its own, a device keeps the buffers and both bounds on the host.
@@ -158,7 +158,7 @@ class Problem:
             needed = self.footprint + 2 * outputs
         if needed > self.host_bytes:
             return (
-                f"{show_params(self.sizes)} needs {needed:,} bytes of host memory; "
+                f"{what} needs {needed:,} bytes of host memory; "
                 f"the limit is the {self.host_bytes:,} available"
             )
         return None

@@ -81,7 +81,9 @@ def defaults(size: Size, chosen: Mapping[str, Value], array_bytes: int) -> list[
         default = (
             size.default(Params(**chosen), array_bytes) if callable(size.default) else size.default
         )
-        return as_values(default)
+        if not (values := as_values(default)):
+            raise UsageError("its function returns no value")
+        return values
 
 
 def _ragged(kernel: Kernel) -> list[dict[str, Value]]:

@@ -62,6 +62,7 @@ class Recorder:
         cases = [measurement.case for measurement in self.inherited]
         self._earlier_sources = {(case.kernel, case.variant): case.source for case in cases}
         self._earlier_problems = {case.inputs: case.problem for case in cases if case.problem}
+        self._earlier_baselines = {c.inputs: c.baseline_job for c in cases if c.baseline_job}
         self._warned_of_digests = False
         header = Header(
             run=self._run,
@@ -119,7 +120,8 @@ class Recorder:
         if differ(self._earlier_problems.get(case.inputs), case.problem):
             return "input or reference"
         if (earlier := self._result_set.cases.get((self._run, case.id))) is None:
-            return None
+            baseline_job = self._earlier_baselines.get(case.inputs)
+            return "baseline" if differ(baseline_job, case.baseline_job) else None
         if earlier.is_ruled_out_by(case, self._adapters[case.adapter]):
             return "launch"
         if case.problem and not earlier.case.problem and not self._warned_of_digests:

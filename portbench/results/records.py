@@ -91,6 +91,7 @@ class Case(Struct, frozen=True, kw_only=True, tag="case"):
     problem: str | None = None  # a digest of the inputs, the reference and the buffers
     launch: str | None = None  # a digest of the job's steps, uniforms and scratch
     reference: Reference = "declared"
+    baseline_job: str | None = None  # a digest of its shader and launch, if it is the reference
     uses_subgroups: bool = False
     min_lanes: int = 0
     exceeds_default_limits: bool = False
@@ -148,7 +149,10 @@ class Case(Struct, frozen=True, kw_only=True, tag="case"):
         """Names what is known to differ in another record of the same case."""
         if differ(self.shader, other.shader) or differ(self.source, other.source):
             return "shader"
-        return "work" if self.work != other.work else self.declaration_changed_in(other)
+        if self.work != other.work:
+            return "work"
+        by_baseline = "baseline" if differ(self.baseline_job, other.baseline_job) else None
+        return self.declaration_changed_in(other) or by_baseline
 
     def declaration_changed_in(self, other: "Case") -> str | None:
         if differ(self.problem, other.problem) or self.reference != other.reference:

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from declaring import declare, timed, verified
+from declaring import declare, planned, timed, verified
 
 import portbench as pb
+from portbench.results.recorder import Recorder
 
 
 def kernel_of(bodies, dtype="f32", start="poison", **more):
@@ -72,3 +73,30 @@ def test_a_baseline_that_does_not_repeat_itself_is_named(runner, monkeypatch, ca
         assert "the baseline, old, does not repeat itself" in result.reason
     assert statuses(runner, kernel) == ["ok", "skipped"]
     assert "does not repeat itself" in caplog.text
+
+
+def test_a_tolerance_that_allows_any_value_is_refused(runner):
+    with pytest.raises(pb.UsageError, match="nothing is left to check"):
+        statuses(runner, kernel_of({"old": "dst[i] = src[i];"}, tolerance=(0, 1e39)))
+
+
+@pytest.mark.parametrize(
+    ("body", "warns"),
+    [("dst[i] = src[2];", True), ("dst[0] = src[2] / src[2];", True), ("dst[0] = src[0];", False)],
+)
+def test_a_baseline_that_writes_only_zeros_or_nan_is_warned_of(runner, caplog, body, warns):
+    assert timed(runner, kernel_of({"old": body}))["old"].status == "ok"
+    assert caplog.text.count("only zeros or NaN") == warns
+
+
+@pytest.mark.parametrize("rival", ["new", "newer"])
+def test_resuming_a_rival_alone_notices_a_changed_baseline(runner, tmp_path, rival):
+    def enter(old, name):
+        kernel = kernel_of({"old": old, name: "dst[i] = src[i];"})
+        with Recorder(tmp_path / "r.jsonl", resume=True) as recorder:
+            recorder.enter_adapter(runner.adapter)
+            return recorder.enter(planned(runner, kernel)[1][1].case).case
+
+    assert enter("dst[i] = src[i];", "new") == enter("dst[i] = src[i];", "new")
+    with pytest.raises(pb.UsageError, match=f"the baseline of test/{rival} has changed"):
+        enter("dst[i] = -src[i];", rival)

@@ -168,6 +168,7 @@ def test_init_prints_a_declaration_that_runs_as_it_is(runner, folder, name):
         ({"buffers": {"src": "objects.npy"}}, "pickled Python objects"),
         ({"buffers": {"src": "pickle.npy"}}, "no .npy file"),
         ({"buffers": {"src": "short.npy"}}, "cut short"),
+        ({"buffers": {"src": "garbled.npy"}}, "damaged"),
         ({"buffers": {"src": "absent.npy"}}, "No such file"),
         ({"buffers": {"src": "0"}}, "must be from 1"),
         ({"entry": "start"}, "entry point 'start'; choose from: main"),
@@ -187,6 +188,8 @@ def test_bad_input_is_told_with_its_cause(folder, settings, cause):
     np.save("doubles.npy", np.zeros(4))
     np.save("objects.npy", np.array([{}], object))
     (folder / "pickle.npy").write_bytes(pickle.dumps(np.zeros(4, np.float32)))
+    garbled = (folder / "doubles.npy").read_bytes().replace(b"'shape'", b"(shape'")
+    (folder / "garbled.npy").write_bytes(garbled)
     (folder / "short.npy").write_bytes((folder / "doubles.npy").read_bytes()[:-9])
     with pytest.raises(pb.UsageError, match=cause):
         selection_of("scale.wgsl", settings)
@@ -292,3 +295,11 @@ def test_a_name_that_may_mean_either_of_two_is_refused(folder, settings):
 def test_a_constant_in_the_type_of_a_buffer_is_a_size(runner, folder):
     (folder / "alike.wgsl").write_text(ALIKE)
     assert statuses(runner, "alike.wgsl", params={"count": [7], "Count": [9]}) == ["ok", "ok"]
+
+
+def test_the_reference_is_the_first_value_that_can_run(runner):
+    selection = selection_of("scale.wgsl", {"params": {"WORKGROUP": [4096, 32]}})
+    (problem,) = plan_problems(selection, runner.adapter, Options())
+    too_large, small = plan_candidates(selection, problem, runner.adapter)
+    assert too_large.failure.status == "skipped"
+    assert runner.verify(problem, small.job, 60).status == "ok"

@@ -85,11 +85,48 @@ SCRATCH = {"spare": pb.Scratch("u32", 4)}
         (launching(lambda p: pb.Launch(pb.Dispatch(1, entry="mian"))), "choose from: main"),
         (launching(lambda p: pb.Launch(pb.Dispatch(1, {"n": 1}))), "unknown uniform 'n'"),
         ({"buffers": lambda p: {"out": pb.OutputTexture("r32uint", 2)}}, "takes a buffer"),
+        ({"buffers": lambda p: {**OUT, 3: pb.Scratch("u32", 1)}}, "map each name"),
+        ({"sizes": {3: 4}}, "`sizes` must map each name"),
+        ({"name": "two\nlines"}, "one line of UTF-8"),
+        ({"name": "caf\udce9"}, "one line of UTF-8"),
+        (launching(lambda p: pb.Launch(pb.Dispatch(1, shaders=None))), "not NoneType"),
+        (launching(lambda p: pb.Launch(pb.Dispatch(1), constants={"A": np.nan})), "A is nan"),
+        (launching(lambda p: pb.Launch(pb.Dispatch(1), scratch=OUT)), "`out` is in both"),
     ],
 )
 def test_a_mistake_is_told_with_its_cause(runner, mistake, cause):
     with pytest.raises(pb.UsageError, match=cause):
         planned(runner, _with(mistake))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [({"tuning": {"a": 64}}, "list of integers"), ({"preprocess": ["cpp"]}, "as one string")],
+)
+def test_a_mistake_in_a_variant_is_told_with_its_cause(mistake, cause):
+    with pytest.raises(pb.UsageError, match=cause):
+        pb.Variant("only", ZEROS, print, **mistake)
+
+
+def test_a_size_whose_function_gives_no_value_is_refused():
+    with pytest.raises(pb.UsageError, match="returns no value"):
+        pb.run_kernel(_with({"sizes": {"n": pb.Size(lambda p, nbytes: [])}}), out=None)
+
+
+def test_a_writable_resource_serves_for_nothing_else_in_its_pass(runner):
+    shader = "@group(0) @binding(1) var<storage> src: array<u32>;" + ZEROS.replace("0u", "src[3]")
+    buffers = {"out": pb.Output("u32", 4, "zero"), "src": pb.Input("u32", 4)}
+    data = [pb.Given("src", [1, 1, 1, 7]), pb.Expected("out", [7, 7, 0, 0])]
+
+    def outcome(dispatch):
+        launch = pb.Launch(dispatch, constants={"FLAG": np.True_})
+        return verified(runner, declare(shader, buffers, data, launch))[0]
+
+    assert outcome(pb.Dispatch(pb.Indirect("src", np.int64(0)))).status == "ok"
+    with pytest.raises(pb.UsageError, match=r"writable `out`.*for `src` too"):
+        outcome(pb.Dispatch(1, bind={"src": "out"}))
+    with pytest.raises(pb.UsageError, match=r"writable `out`.*for its grid too"):
+        outcome(pb.Dispatch(pb.Indirect("out")))
 
 
 def _with(mistake):

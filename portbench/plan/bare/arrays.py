@@ -2,6 +2,7 @@
 
 import math
 import os
+import tokenize
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ def load_array(path: str | os.PathLike[str]) -> Array:
         array: Array = np.lib.format.open_memmap(file, mode="r")
     except OSError as error:
         raise UsageError(f"cannot read {file}: {error.strerror}") from None
-    except (ValueError, EOFError, SyntaxError, OverflowError) as error:
+    except (ValueError, EOFError, SyntaxError, OverflowError, tokenize.TokenError) as error:
         if "Python objects" in str(error):
             cause = "it holds pickled Python objects, which portbench does not load"
         elif "magic string" in str(error):
