@@ -97,13 +97,18 @@ class Caster:
                 self._loss = f"{values.flat[at]} becomes {cast.flat[at]} as {scalar}"
         return cast
 
-    def finish(self) -> None:
+    @property
+    def void(self) -> str | None:
+        """Says so if the cast has left nothing but zeros."""
+        if not self._loss or self._has_nonzero:
+            return None
+        return (
+            f"every {self._what} value of `{self._name}` becomes 0 in its type, which leaves "
+            f"nothing to check: {self._loss}"
+        )
+
+    def warn_of_loss(self) -> None:
         """Released programs may wrap or truncate on purpose, so that alone is only a warning."""
-        if self._loss and not self._has_nonzero:
-            raise UsageError(
-                f"every {self._what} value of `{self._name}` becomes 0 in its type, which leaves "
-                f"nothing to check: {self._loss}"
-            )
         if self._loss:
             log.warning(
                 "the %s values of `%s` do not fit its type: %s", self._what, self._name, self._loss

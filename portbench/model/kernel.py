@@ -142,6 +142,8 @@ class Dispatch:
                 raise UsageError("a Dispatch takes one to three counts of workgroups")
         if not isinstance(self.uniforms, Iterable):
             _set(self, uniforms=[self.uniforms])
+        elif not isinstance(self.uniforms, Mapping | str):
+            _set(self, uniforms=list(self.uniforms))  # it may be a generator, or a dict's values
         if not isinstance(self.entry, str) or not _maps_names_to(self.bind, str):
             raise UsageError("`entry` must be a name, and `bind` must map names to names")
         _set(self, shaders=_listed_sources(self.shaders))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from portbench.wgsl import syntax, values
-from portbench.wgsl.errors import Invalid
+from portbench.wgsl.errors import Invalid, ShaderError
 from portbench.wgsl.module import Module, load
 from portbench.wgsl.source import Piece, Source
 from portbench.wgsl.statements import builtin_of
@@ -68,22 +68,33 @@ def with_constants(text: str, constants: Mapping[str, Constant]) -> tuple[str, s
     for piece, node in declared:
         if name := node.name if node.name in exact else loose.get(node.name.lower()):
             found.add(name)
-            if (new := _spelling_for(node, constants[name])) != _spelt(piece, node):
+            if (new := _spelling_for(text, node, constants[name])) != _spelt(piece, node):
                 start = piece.start + len(piece.code[: node.value_at].rstrip(" "))
                 edits.append(Edit(start, piece.end - 1, f" = {new}"))
     return edited(text, edits), found
 
 
-def _spelling_for(node: syntax.Definition, value: Constant) -> str:
+def _spelling_for(text: str, node: syntax.Definition, value: Constant) -> str:
     """A number takes the type that the declaration had."""
     if isinstance(value, bool | str):
         return spelling(value)
-    had = _literal_type(node.value)
+    had = _inferred_type(text, node) or _literal_type(node.value)
     if had is BOOL or (node.type and node.type.name == "bool"):
         return spelling(bool(value))
     if had is None or (had.is_integer and not isinstance(value, int)):
         return str(value)
     return f"{value if had.is_integer else float(value)}{values.SUFFIXES[had]}"
+
+
+def _inferred_type(text: str, node: syntax.Definition) -> Scalar | None:
+    """Of a declaration such as `const B = A * 2`, unless it rests on a constant yet to be added."""
+    if node.type or isinstance(node.value, syntax.Literal):
+        return None
+    try:
+        constant = load(text).constants.get(node.name)
+    except ShaderError:
+        return None
+    return constant.type if constant and isinstance(constant.type, Scalar) else None
 
 
 def _literal_type(node: syntax.Expression | None) -> Scalar | None:

@@ -246,3 +246,23 @@ def test_the_limits_of_a_shader_with_f16_are_checked(runner):
         {MAIN} {{ out = f32(tile[id.x]); }}"""
     (outcome,) = verified(runner, declare(text, {"out": pb.Output("f32", 1)}))
     assert "needs a max-compute-workgroup-storage-size of 200,000" in outcome.reason
+
+
+@pytest.mark.parametrize(
+    ("uniforms", "words"),
+    [
+        ([-1, 2**31], [2**32 - 1, 2**31]),
+        ([np.float32(2), 1], [0x4000_0000, 1]),
+        ([np.uint64(2**32 + 5)], [5, 1]),
+        ([np.float16(1), np.float16(2), 7], [0x4000_3C00, 7]),
+        ({"a": 4, "b": 5}.values(), [4, 5]),
+    ],
+)
+def test_a_launch_that_states_its_workgroup_may_spell_out_bits(runner, uniforms, words):
+    text = f"""struct P {{ a: u32, b: i32 }}
+        @group(0) @binding(0) var<uniform> p: P;
+        @group(0) @binding(1) var<storage, read_write> out: array<u32, 2>;
+        {MAIN} {{ out = array(p.a, u32(p.b)); }}"""
+    launch = pb.Launch(pb.Dispatch(1, uniforms), workgroup=1)
+    kernel = declare(text, {"out": pb.Output("u32", 2)}, [pb.Expected("out", words)], launch)
+    assert statuses(runner, kernel) == ["ok"]

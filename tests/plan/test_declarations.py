@@ -51,6 +51,12 @@ def test_a_cast_that_loses_something_is_warned_of(runner, caplog, values, warnin
     ]
 
 
+def test_each_buffer_that_a_cast_turns_to_zeros_is_named(runner):
+    data = [pb.Given("src", [0.5, 0.5]), pb.Expected("out", [0.25, 0.25])]
+    with pytest.raises(pb.UsageError, match=r"`src` becomes 0.*`out` becomes 0"):
+        planned(runner, declare(ZEROS, OUT | {"src": pb.Input("u32", 2)}, data))
+
+
 def test_one_infinite_tolerance_leaves_the_rest_to_check(runner):
     for values, status in (([5, 0], "ok"), ([0, 5], "wrong")):
         kernel = declare(ZEROS, FLOATS, [pb.Expected("out", values, [np.inf, 0.1])])

@@ -79,3 +79,12 @@ def test_a_waiver_is_for_its_line_or_the_next():
         c = 3;"""
     assert wgsl.waivers(text) == {2: ["race", "float"], 5: ["lane-order"]}
     assert wgsl.header(text) == ("copy", "plain")
+
+
+@pytest.mark.parametrize(
+    ("value", "edited"),
+    [("A * 2", "3u"), ("A", "3u"), ("u32(4)", "3u"), ("f32(A)", "3.0f"), ("UNDECLARED * 2u", "3u")],
+)
+def test_a_constant_keeps_a_type_that_it_had_from_an_expression(value, edited):
+    text, _ = wgsl.with_constants(f"const A = 2u; const X = {value};", {"X": 3})
+    assert text == f"const A = 2u; const X = {edited};"
