@@ -58,6 +58,7 @@ class Verification:
         self._reader, self._coverage = Reader(), Coverage()
         self._no_lavapipe = False
         self._outputs: dict[str, dict[str, Array]] = {}  # of each variant's first emulated case
+        self._endless: set[str] = set()  # the variants that the emulator could not see to an end
         self._free_outputs: set[str] = set()
 
     @property
@@ -135,6 +136,9 @@ class Verification:
                 yield candidate.verdict
 
     def _take_note(self, judgement: Judgement, problem: Problem, variant: str) -> None:
+        kinds = {finding.kind for each in judgement.sizes.values() for finding in each.findings}
+        if "no-progress" in kinds or (judgement.executed and not judgement.outputs):
+            self._endless.add(variant)
         if judgement.outputs:
             self._coverage.add(judgement.executable, judgement.executed)
             self._outputs.setdefault(variant, shaped(problem, judgement.outputs))
@@ -199,11 +203,13 @@ class Verification:
         scales = self._scales(job := candidate.job)
         if job is None:
             return scales.of_unplanned(candidate)
-        emulated = self._emulated(candidate.case) if problem.kernel.made_up else []
-        if held_back := scales.held_back(candidate, emulated):
-            return held_back
+        case = candidate.case
+        if problem.kernel.made_up and self._endless & {case.variant, case.baseline}:
+            reason = "made-up inputs could hang a real driver: a run did not end in the emulator"
+            return Verdict(case.id, "skipped", reason)
+        emulated = self._emulated(case) if problem.kernel.made_up else []
         outcome = runner.verify(problem, job, self._options.case_timeout)
-        return scales.of_adapter(candidate, outcome.verdict(candidate.case.id), emulated)
+        return scales.of_adapter(candidate, outcome.verdict(case.id), emulated)
 
     def _emulated(self, case: Case) -> list[Verdict]:
         return [

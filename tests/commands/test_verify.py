@@ -364,7 +364,7 @@ def test_a_run_that_wrote_nothing_is_unjudged_everywhere(tmp_path):
 @linux_only
 def test_what_did_not_end_in_the_emulator_is_kept_from_a_real_driver(tmp_path):
     first, *_ = bare(tmp_path, BARE["endless"][0], emulate_only=False, adapters="software:8")
-    assert (first.emulated, first.status) == (False, "skipped") and "may hang" in first.reason
+    assert (first.emulated, first.status) == (False, "skipped") and "could hang" in first.reason
 
 
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*/*.py")), ids=lambda path: path.stem)
@@ -372,3 +372,13 @@ def test_an_example_passes_strict(example):
     rows = pb.verify_kernel(example, emulate_only=True, quick=True)
     assert "ok" in {row.status for row in rows} <= {"ok", "skipped"}
     assert [each.headline for row in rows for each in row.findings] == []
+
+
+@linux_only
+def test_what_is_too_large_to_emulate_still_runs_on_an_adapter(tmp_path):
+    settings = {"buffers": {"src": 64, "dst": 2**24 + 64}, "groups": 1, "adapters": "software:8"}
+    rows = bare(tmp_path, "dst[i] = src[i];", emulate_only=False, **settings)
+    assert {(row.emulated, row.status, row.unjudged) for row in rows} == {
+        (False, "ok", False),
+        (True, "skipped", True),
+    }

@@ -23,7 +23,8 @@ def softened(finding: Finding, job: Job, made_up: Set[str], at_every_size: bool)
     if not made_up or finding.kind in _WHATEVER_THE_INPUTS:
         return finding
     found = {name for step in job.passes for name in _suspects(finding, step, at_every_size)}
-    found |= {name for shader in job.shaders for name in _overrides(shader.wgsl)}
+    if finding.kind in ("out-of-range", "uninitialised"):
+        found |= {name for shader in job.shaders for name in _overrides(shader.wgsl)}
     names = sorted({MADE_UP_GRID if name in _FROM_THE_GRID else name for name in found} & made_up)
     if not names:
         return finding
@@ -42,7 +43,7 @@ def is_doubt(finding: Finding) -> bool:
 
 
 def _overrides(text: str) -> Iterable[str]:
-    """They are folded away in the typed tree, so any of them may be behind anything."""
+    """They are folded away in the typed tree, so any of them may be behind a size."""
     return wgsl.load(text).definitions("override")
 
 

@@ -91,18 +91,6 @@ class Scales:
             found.append(self.unjudged(WROTE_NOTHING, name, advice))
         return _verdict(candidate, self.weighed(found), "ok", WROTE_NOTHING if is_idle else None)
 
-    def held_back(self, candidate: Candidate, emulated: Sequence[Verdict]) -> Verdict | None:
-        """Made-up inputs go to a real driver only if the shader was seen to end with them."""
-        ended = [
-            each
-            for each in emulated
-            if each.status != "skipped" and all(x.kind != "no-progress" for x in each.findings)
-        ]
-        if ended or not emulated:
-            return None
-        reason = "it may hang a real driver, since it did not end in the emulator"
-        return Verdict(candidate.case.id, "skipped", reason)
-
     def of_adapter(
         self, candidate: Candidate, ran: Verdict, emulated: Sequence[Verdict]
     ) -> Verdict:
@@ -123,6 +111,7 @@ def _verdict(
 ) -> Verdict:
     errors = [finding for finding in findings if finding.severity == "error"]
     kinds = {finding.kind for finding in errors}
+    unjudged = status == "skipped" or reason == WROTE_NOTHING
     if errors and status != "wrong":
         status, reason = "error" if kinds == {"rejected"} else "wrong", errors[0].headline
     return Verdict(
@@ -130,6 +119,6 @@ def _verdict(
         status,
         reason,
         assumes_linear_lanes=kinds == {"lane-order"},
-        unjudged=status == "skipped" or reason == WROTE_NOTHING,
+        unjudged=unjudged,
         findings=findings,
     )
