@@ -14,6 +14,7 @@ from portbench.errors import UsageError
 from portbench.model.fields import field_of
 from portbench.model.kernel import Dispatch
 from portbench.model.resources import Buffer, Resource, Sampler, Texture
+from portbench.plan.bare.arrays import load_array
 from portbench.plan.bare.kernel import BareShader
 from portbench.plan.bare.resources import Planned
 from portbench.plan.bare.setup import Setup
@@ -63,6 +64,8 @@ def declaration_of(path: str, settings: Settings) -> str:
     if not is_shader_file(path):
         raise UsageError(f"`init` takes a .wgsl file, not {path}")
     bare = bare_shader(path, settings)
+    if several := [name for name, values in (bare.sizes | bare.tuning).items() if len(values) > 1]:
+        raise UsageError(f"`init` prints one configuration; give {several[0]} one value")
     setup = bare.setup()
     resources = (
         f"{_quoted(name)}: {_resource(each, setup.memories.get(name), bare)},"
@@ -136,7 +139,7 @@ def _given(name: str, setup: Setup, bare: BareShader) -> Iterator[str]:
     memory = planned.memory
     if name in bare.files:
         values = f"np.load({_quoted(bare.files[name].resolve().as_posix())})"
-        if memory.element.names == ("xyz",) and "vec3" in str(planned.variable.type):
+        if memory.element.names and not load_array(bare.files[name]).dtype.names:  # rows of 3
             values = f'{{"xyz": {values}}}'
         yield f"yield pb.Given({_quoted(name)}, {values})"
     elif memory.start == "data" and not memory.element.names:

@@ -1,13 +1,15 @@
 """Gives the arrays that a shader wrote, right or wrong, for golden files and for failures."""
 
+import dataclasses
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from portbench.devices.discovery import choose_targets
+from portbench.devices.discovery import Target, choose_targets
+from portbench.devices.drivers import lavapipe
 from portbench.errors import CaseFailure, UnavailableError, UsageError
 from portbench.measure.runner import Runner
 from portbench.model.adapter import EMULATOR
@@ -71,11 +73,12 @@ def save_outputs(
         )
         for name, arrays in emulated.items():
             _save(folders[name], arrays)
-    for target in choose_targets(options) if chosen else ():
+    for target in _targets_of(chosen, options):
         with Runner(target) as runner:
             for name, variant in variants.items():
                 if name not in chosen or (case := chosen[name].case).adapter != runner.adapter.key:
                     continue
+                del chosen[name]
                 limit = runner.adapter.max_binding_bytes
                 problem = Problem(selection.kernel, case.sizes, limit, case.seed)
                 job = plan_candidate(problem, variant, case.tuning, runner.adapter, case.checks).job
@@ -85,6 +88,19 @@ def save_outputs(
                     log.warning("the outputs of %s are not saved: %s", name, failure)
                     continue
                 _save(folders[name], arrays)
+    for name, each in chosen.items():
+        log.warning("the outputs of %s are not saved: %s is gone", name, each.adapter.label)
+
+
+def _targets_of(waiting: Mapping[str, Measurement], options: Options) -> Iterator[Target]:
+    """While any case waits: the chosen adapters, then the lavapipes that `verify` adds itself."""
+    for target in choose_targets(options) if waiting else ():
+        if waiting:
+            yield target
+    sizes = {m.adapter.subgroups.size for m in waiting.values() if lavapipe.drives(m.adapter)}
+    if sizes:
+        names = [f"software:{size}" for size in sizes]
+        yield from choose_targets(dataclasses.replace(options, adapters=names, download=False))
 
 
 def _shaped(runner: Runner, problem: Problem, job: Job, options: Options) -> dict[str, Array]:

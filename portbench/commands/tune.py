@@ -120,7 +120,7 @@ class _Search:
         if untried := sum(point.measurement is None for point in points):
             log.warning(
                 "%s on %s: the budget left %d of %d candidates untried; --resume goes on from here",
-                show_params(self.problem.sizes),
+                show_params(self.problem.sizes) or self.problem.kernel.name,
                 self.runner.adapter.name,
                 untried,
                 len(points),

@@ -218,6 +218,10 @@ def bounds_around(
 
 
 def _usual_tolerance(sizes: Array, itemsize: int) -> Tolerance:
-    """A sum that nearly cancels is off by as much as its neighbours, so they set a floor."""
-    relative = USUAL_RELATIVE[itemsize]
-    return Tolerance(relative, relative * float(np.median(sizes)) if sizes.size else 0.0)
+    """A sum that nearly cancels is off by as much as its neighbours, so they set a floor.
+
+    Each size counts once, or a marker such as 1e30 for "no hit" could excuse every other value.
+    """
+    relative, distinct = USUAL_RELATIVE[itemsize], np.unique(sizes)
+    middle = float(distinct[(distinct.size - 1) // 2]) if distinct.size else 0.0
+    return Tolerance(relative, relative * middle)

@@ -9,8 +9,8 @@ from portbench.errors import UsageError
 
 _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?)\s*(?:([kmg])i?)?", re.ASCII)
 _SUFFIXES = {None: 1, "k": 2**10, "m": 2**20, "g": 2**30}
-_THOUSANDS = re.compile(r"\d,0\d\d(?!\d)")
-_MAYBE_THOUSANDS = re.compile(r"\d{1,3}(,\d{3})+", re.ASCII)
+THOUSANDS = re.compile(r"\d,0\d\d(?!\d)")
+MAYBE_THOUSANDS = re.compile(r"\d{1,3}(,\d{3})+", re.ASCII)
 _MAX_DIGITS = 40
 
 log = logging.getLogger(__name__)
@@ -40,11 +40,11 @@ def parse_settings(settings: Iterable[str]) -> dict[str, list[str]]:
         values = split_list([text])
         if not name.strip() or not values:
             raise UsageError(f"--set takes NAME=VALUE or NAME=V1,V2, not {setting!r}")
-        if _THOUSANDS.search(text):
+        if THOUSANDS.search(text):
             raise UsageError(
                 f"--set {setting}: commas separate values; write thousands as 1_000 or 1e3"
             )
-        if _MAYBE_THOUSANDS.fullmatch(text.strip()) and any(int(v).bit_count() > 1 for v in values):
+        if MAYBE_THOUSANDS.fullmatch(text.strip()) and any(int(v).bit_count() > 1 for v in values):
             log.warning("--set %s is taken as %d values, not as one number", setting, len(values))
         if any("=" in value for value in values):
             raise UsageError(f"--set {setting}: give each parameter a --set of its own")

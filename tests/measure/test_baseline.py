@@ -100,3 +100,9 @@ def test_resuming_a_rival_alone_notices_a_changed_baseline(runner, tmp_path, riv
     assert enter("dst[i] = src[i];", "new") == enter("dst[i] = src[i];", "new")
     with pytest.raises(pb.UsageError, match=f"the baseline of test/{rival} has changed"):
         enter("dst[i] = -src[i];", rival)
+
+
+def test_a_huge_marker_in_most_elements_excuses_no_other(runner):
+    hits = {"old": 0.5, "near": 0.500001, "far": 7.0}
+    bodies = {name: f"dst[i] = select(1e30, {hit}, i == 0u);" for name, hit in hits.items()}
+    assert statuses(runner, kernel_of(bodies)) == ["ok", "ok", "wrong"]

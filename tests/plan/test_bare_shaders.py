@@ -5,16 +5,18 @@ import runpy
 
 import numpy as np
 import pytest
-from helpers import SOFTWARE, cli, cli_json
+from helpers import SOFTWARE, cli, cli_json, linux_only
 from jupyter_client.manager import start_new_kernel
 
 import portbench as pb
 from portbench.commands.init import declaration_of
+from portbench.commands.outputs import save_outputs
 from portbench.commands.request import selection_of
 from portbench.model.options import Options
 from portbench.plan.bare.formula import Formula
 from portbench.plan.cases import plan_candidates, plan_problems
 from portbench.plan.selection import select
+from portbench.results.recorder import Recorder
 
 SCALE = """struct Params { n: u32, scale: f32 }
 @group(0) @binding(0) var<storage, read> src: array<f32>;
@@ -171,6 +173,8 @@ def test_init_prints_a_declaration_that_runs_as_it_is(runner, folder, name):
         ({"buffers": {"src": "garbled.npy"}}, "damaged"),
         ({"buffers": {"src": "absent.npy"}}, "No such file"),
         ({"buffers": {"src": "0"}}, "must be from 1"),
+        ({"buffers": {"params": 1}, "params": {"n": 4}}, "--buffer gives all of `params`"),
+        ({"variants": "stored.wgsl"}, "`params` is a uniform in scale.wgsl and not in stored.wgsl"),
         ({"entry": "start"}, "entry point 'start'; choose from: main"),
         ({"params": {"tile": 4}}, "neither the shader nor the grid uses `tile`"),
         ({"params": {"unused": 4}}, "never uses UNUSED"),
@@ -185,6 +189,7 @@ def test_init_prints_a_declaration_that_runs_as_it_is(runner, folder, name):
     ],
 )
 def test_bad_input_is_told_with_its_cause(folder, settings, cause):
+    (folder / "stored.wgsl").write_text(SCALE.replace("<uniform>", "<storage>"))
     np.save("doubles.npy", np.zeros(4))
     np.save("objects.npy", np.array([{}], object))
     (folder / "pickle.npy").write_bytes(pickle.dumps(np.zeros(4, np.float32)))
@@ -303,3 +308,30 @@ def test_the_reference_is_the_first_value_that_can_run(runner):
     too_large, small = plan_candidates(selection, problem, runner.adapter)
     assert too_large.failure.status == "skipped"
     assert runner.verify(problem, small.job, 60).status == "ok"
+
+
+def test_init_drops_no_value_in_silence():
+    with pytest.raises(pb.UsageError, match="give WORKGROUP one value"):
+        declaration_of("scale.wgsl", {"params": {"workgroup": [32, 64]}})
+
+
+@linux_only
+def test_outputs_are_saved_from_a_lavapipe_that_verify_added_itself(runner_at, folder):
+    (folder / "size.wgsl").write_text(
+        """@group(0) @binding(0) var<storage, read_write> dst: u32;
+        @compute @workgroup_size(1) fn main(@builtin(subgroup_size) size: u32) { dst = size; }"""
+    )
+    selection, runner, recorder = selection_of("size.wgsl", {}), runner_at(4), Recorder()
+    recorder.enter_adapter(runner.adapter)
+    (problem,) = plan_problems(selection, runner.adapter, Options())
+    recorder.enter(plan_candidates(selection, problem, runner.adapter)[0].case)
+    save_outputs(folder, selection, Options(adapters=["software:8"]), recorder.measurements, {})
+    assert np.load("dst.npy").tolist() == [4]
+
+
+@pytest.mark.parametrize("dtype", [(np.float32, 3), [("xyz", np.float32, 3)]])
+def test_init_takes_vectors_as_rows_or_as_they_are_saved(runner, folder, dtype):
+    np.save("normals.npy", np.ones(64, dtype))
+    text = declaration_of("scene.wgsl", {"buffers": {"normals": "normals.npy"}})
+    (folder / "scene.py").write_text(text)
+    assert statuses(runner, "scene.py") == ["ok"]

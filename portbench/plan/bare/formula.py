@@ -8,7 +8,7 @@ from typing import Any
 
 from portbench.errors import UsageError, unknown
 from portbench.model.kernel import ceil_div
-from portbench.model.settings import parse_integers, spelt_among
+from portbench.model.settings import THOUSANDS, parse_integers, spelt_among
 
 _MOST_CHARACTERS = 200
 _OPERATORS: dict[type, Callable[[int, int], int]] = {
@@ -25,7 +25,6 @@ _FUNCTIONS: dict[str, Callable[[list[int]], int]] = {
 }
 _EXTENTS = re.compile(r"[\d_]+[km]?(\s*[x\u00d7]\s*[\d_]+[km]?)+", re.IGNORECASE)
 _WORD = re.compile(r"\d[\d.]*[eE]\+\d+|\d[\w.]*|[^\W\d][\w.]*")
-_THOUSANDS = re.compile(r"\d,0\d\d(?!\d)")
 
 
 class Formula:
@@ -35,7 +34,7 @@ class Formula:
         self.text = text.strip()
         self._what = f"{flag}{self.text[:_MOST_CHARACTERS]}"
         text = self.text
-        if _THOUSANDS.search(text):
+        if THOUSANDS.search(text):
             raise UsageError(f"{self._what}: commas separate axes; write thousands as 1_000 or 1e3")
         if _EXTENTS.fullmatch(text):
             text = re.sub("[xX\u00d7]", ",", text)

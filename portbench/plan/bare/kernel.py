@@ -3,7 +3,6 @@
 import functools
 import math
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from tabulate import tabulate
 from portbench.errors import UsageError, unknown
 from portbench.model.kernel import Kernel, Launch, Params, Size, Tuning, Variant
 from portbench.model.paths import typed
-from portbench.model.settings import normal_name, parse_integers, spelt_among
+from portbench.model.settings import MAYBE_THOUSANDS, normal_name, parse_integers, spelt_among
 from portbench.model.tolerance import Tolerance
 from portbench.model.values import Value, Work
 from portbench.plan.bare.arrays import load_array
@@ -27,8 +26,6 @@ from portbench.wgsl import types
 
 # All but the first are refused by name.
 _ARRAY_FILES = (".npy", ".npz", ".pkl", ".pickle", ".bin", ".csv", ".txt", ".png")
-
-_THOUSANDS = re.compile(r"\d{1,3}(,\d{3})+")
 
 SHADER_SUFFIXES = (".wgsl", ".wesl")
 
@@ -93,7 +90,7 @@ class BareShader:
                 buffers[name] = value
             elif _names_a_file(value):
                 buffers[name], self.files[name] = load_array(value), typed(Path(value))
-            elif isinstance(value, str) and _THOUSANDS.fullmatch(value.strip()):
+            elif isinstance(value, str) and MAYBE_THOUSANDS.fullmatch(value.strip()):
                 raise UsageError(
                     f"--buffer {name}={value}: write {value.replace(',', '_')} for a count, "
                     f"or {value.replace(',', 'x')} for a width and a height"
@@ -114,8 +111,9 @@ class BareShader:
 
     def _set(self, name: str, given: Sequence[object]) -> None:
         constant = next(filter(None, (shader.constant(name) for shader in self.shaders)), None)
-        parts = (part for shader in self.shaders for part in shader.parts(name))
-        field = next((p for p in parts if p.path.partition(".")[0] not in self._buffers), None)
+        field = next((part for shader in self.shaders for part in shader.parts(name)), None)
+        if field and (owner := field.path.partition(".")[0]) in self._buffers:
+            raise UsageError(f"--buffer gives all of `{owner}`, so --set {name} has no effect")
         sizes_a_buffer = name in self._names_in(*self._buffers.values())
         if not (field or sizes_a_buffer or name in self._names_in(self.groups)):
             self._require_use(name, is_constant=constant is not None)

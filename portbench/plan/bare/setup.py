@@ -138,6 +138,11 @@ class Setup:
                 own, guessed = uniforms.values_of(variable, fields, self.extent)
                 models = self._uniforms[model][0] if model in self._uniforms else {}
                 numbers[name] = list((own | uniforms.following(guessed, models)).values())
+            elif model in self._uniforms:
+                raise UsageError(
+                    f"`{name}` is a uniform in {self._baseline.path} and not in {shader.path}; "
+                    f"give both its contents with --buffer {model}=FILE.npy"
+                )
             elif model is not None:
                 bind[name] = model
             elif name in entry.writes:
