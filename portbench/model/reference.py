@@ -90,10 +90,16 @@ def can_fail(bounds: Mapping[Part, Array]) -> bool:
     if "high" not in bounds:
         return bounds["low"].size > 0
     return not all(
-        np.isneginf(field_of(bounds["low"], path)).all()
-        and np.isposinf(field_of(bounds["high"], path)).all()
+        _allows_anything(field_of(bounds["low"], path), field_of(bounds["high"], path))
         for path in field_paths(bounds["low"].dtype)
     )
+
+
+def _allows_anything(low: Array, high: Array) -> bool:
+    if low.dtype.kind == "f":
+        return bool(np.isneginf(low).all() and np.isposinf(high).all())
+    limits = np.iinfo(low.dtype)
+    return bool((low == limits.min).all() and (high == limits.max).all())
 
 
 def _parts(item: Given | Expected, memory: Memory, caster: Caster) -> dict[Part, Array]:
@@ -132,10 +138,10 @@ def _widened(item: Expected, memory: Memory, exact: Array) -> dict[Part, Array]:
     is_widened = False
     for path, values in given.items():
         label, least, most = field_label(name, path), field_of(low, path), field_of(high, path)
+        slack = _amount(absolutes.get(path), label)
         if least.dtype.kind != "f" and not _is_normalised(memory):
             continue
         values = numbers_in(values, label)
-        slack = _amount(absolutes.get(path), label)
         if relatives.get(path) is not None:
             slack = slack + _amount(relatives[path], label) * np.abs(np.nan_to_num(values))
         is_widened = True

@@ -52,10 +52,6 @@ class CompiledFacts(Struct, frozen=True, kw_only=True):
         return *configuration, self.step, self.gpu, self.compiler
 
     @property
-    def is_too_narrow(self) -> bool:
-        return self.subgroup_size is not None and self.subgroup_size < self.min_lanes
-
-    @property
     def memory_trouble(self) -> str | None:
         if self.spills:
             return "spills registers to memory"

@@ -108,13 +108,14 @@ class Recorder:
 
     def refuse_changed(self, case: Case) -> None:
         """What the file holds has to be of the same shader and the same declaration."""
-        if change := self._change(case):
+        if change := self.change_in(case):
             raise self.refusal(
                 f"the {change} of {case.kernel}/{case.variant} has changed since it was measured; "
                 "give --out another name"
             )
 
-    def _change(self, case: Case) -> str | None:
+    def change_in(self, case: Case) -> str | None:
+        """Names what differs from the run that is being resumed."""
         if differ(self._earlier_sources.get((case.kernel, case.variant)), case.source):
             return "shader"
         if differ(self._earlier_problems.get(case.inputs), case.problem):

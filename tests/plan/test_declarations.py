@@ -10,6 +10,9 @@ import pytest
 from declaring import declare, planned, timed, verified
 
 import portbench as pb
+from portbench.measure.ceiling import measure_ceiling
+from portbench.measure.rounds import no_progress
+from portbench.model.options import Options
 from portbench.plan import preprocess
 from portbench.results.recorder import Recorder
 
@@ -17,6 +20,7 @@ ZEROS = """@group(0) @binding(0) var<storage, read_write> out: array<u32>;
 @compute @workgroup_size(2) fn main(@builtin(local_invocation_index) i: u32) { out[i] = 0u; }"""
 OUT = {"out": pb.Output("u32", 2)}
 FLOATS = {"out": pb.Output("f32", 2)}
+TEXELS = {"out": pb.OutputTexture("rg8unorm", 1)}
 RIGHT = [pb.Expected("out", [0, 0])]
 
 
@@ -27,6 +31,7 @@ RIGHT = [pb.Expected("out", [0, 0])]
         (OUT, pb.Expected("out", [2**32, 2**33]), "`out` becomes 0.*4294967296"),
         (FLOATS, pb.Expected("out", [1e-60, 1e-70]), "`out` becomes 0"),
         (FLOATS, pb.Expected("out", [1, 2], np.inf), "every tolerance of `out` is infinite"),
+        (TEXELS, pb.Expected("out", [1, 2], np.inf), "every tolerance of `out` is infinite"),
         (FLOATS, pb.Expected("out", [1, 2], [0.1, -0.5]), "must not be negative.*-0.5"),
         (FLOATS, pb.Expected("out", [1, 2], relative=np.nan), "must not be negative or NaN"),
         (FLOATS, pb.Expected("out", [1, None]), "`out` takes numbers, not None"),
@@ -240,3 +245,19 @@ def test_a_preprocessor_that_hangs_is_ended_and_none_gets_a_shell(tmp_path, monk
     monkeypatch.undo()
     echo = python("import sys; print(sys.argv[1:-1])")
     assert preprocess.preprocessed(tmp_path, f"{echo} $HOME > x").strip() == "['$HOME', '>', 'x']"
+
+
+def test_a_file_with_the_copies_of_another_version_still_resumes(runner, tmp_path):
+    def ceiling_cases():
+        problem, _ = planned(runner, _with({"work": lambda p: pb.Work(8)}))
+        with Recorder(path, resume=True) as recorder:
+            recorder.enter_adapter(runner.adapter)
+            measure_ceiling([problem], runner, Options(quick=True), recorder, no_progress)
+            return [each.case for each in recorder.measurements if each.timed]
+
+    path = tmp_path / "r.jsonl"
+    first = ceiling_cases()
+    path.write_text(path.read_text().replace(first[0].source, "of another"))
+    again = ceiling_cases()
+    assert [case.id for case in again] == [case.id for case in first]
+    assert again[0].source == "of another"
