@@ -28,7 +28,8 @@ _MOST_ITERATIONS, _MOST_IN_A_LONG_SAMPLE = 128, 8192
 # Rounded timestamps are off by under a step, which is then 0.5% of a sample.
 _STEPS_IN_A_SAMPLE = 200
 # Where each run is timed alone, each is rounded up or down by chance. It takes more to even out.
-_STEPS_IN_A_SAMPLE_OF_SPANS, _MOST_SPANS = 800, 640
+_STEPS_IN_A_SAMPLE_OF_SPANS, _MOST_ROUNDED_SPANS = 800, 640
+_MOST_SPANS = 16  # a pass of its own takes the host far longer to record than a short run takes
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,8 @@ class Clock:
         one, two = (_passes(_with_resets(schedule, runs)) for runs in (1, 2))
         fitting = (MOST_PASSES - one) // (two - one) + 1 if two > one else math.inf
         most = _MOST_IN_A_LONG_SAMPLE if self.timer == "wall" or self.step_ns else _MOST_ITERATIONS
-        if self.step_ns and schedule.between:
-            most = _MOST_SPANS
+        if schedule.between and self.timer == "timestamps":
+            most = _MOST_ROUNDED_SPANS if self.step_ns else _MOST_SPANS
         return int(max(min(most, fitting), 1))
 
     def sample(self, schedule: Schedule, iterations: int, count: int) -> Timing:
