@@ -2,10 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from portbench.model.values import Value, frozen
+from portbench.results import result_file
 from portbench.results.compiled import Compiled
 from portbench.results.records import FAILURES, Case, differ
+from portbench.results.result_set import ResultSet
+
+# A wheel has them in the package, and a checkout among the reports.
+_PACKAGE = Path(__file__).resolve().parents[1]
+_FOLDERS = (_PACKAGE / "compiled", _PACKAGE.parent / "reports" / "compiled")
+
+
+def known_rows(result_set: ResultSet) -> list[Compiled]:
+    """The files' own, and those that portbench comes with for built-in shaders that were timed."""
+    own = result_set.compiled
+    covered = {(row.kernel, row.source) for row in own}
+    cases = [each.case for each in result_set.measurements.values() if each.case.source]
+    wanted = {(case.kernel, case.source) for case in cases} - covered
+    names = {f"{kernel}.jsonl.gz" for kernel, _ in wanted}
+    folder = next(filter(Path.is_dir, _FOLDERS))
+    files = sorted(path for path in folder.iterdir() if path.name in names)
+    shipped = result_file.read(files).compiled if files else []
+    return [*own, *(row for row in shipped if (row.kernel, row.source) in wanted)]
 
 
 class CompiledIndex:

@@ -46,6 +46,7 @@ def recommend(
 ) -> None:
     """Says what to ship: one configuration for all adapters, and a table by device."""
     from portbench.analysis.cautions import cautions
+    from portbench.analysis.compiled import known_rows
     from portbench.analysis.platforms import gather
     from portbench.analysis.recommend import Advisor
     from portbench.analysis.workloads import find_workloads
@@ -57,7 +58,7 @@ def recommend(
     workloads = find_workloads(platforms)
     for caution in cautions(result_set, platforms, workloads):
         log.warning("%s", printable(caution))
-    advisor = Advisor(workloads, result_set.compiled)
+    advisor = Advisor(workloads, known_rows(result_set))
     if not (recommendations := advisor.recommendations()):
         raise UsageError("these files hold no time to rank from a shader that was never wrong")
     if out:

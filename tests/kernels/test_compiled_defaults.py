@@ -5,7 +5,10 @@ from pathlib import Path
 import pytest
 
 from portbench import kernels
-from portbench.analysis.compiled import is_hazard
+from portbench.analysis.compiled import is_hazard, known_rows
+from portbench.analysis.platforms import gather
+from portbench.analysis.recommend import Advisor
+from portbench.analysis.workloads import find_workloads
 from portbench.devices.drivers.mesa import GPUS
 from portbench.model.options import Options
 from portbench.plan.anywhere import plan_anywhere
@@ -35,3 +38,12 @@ def test_they_are_current_and_only_the_known_defaults_spill(name):
     assert {str(row.sizes) for row in rows} == clean_sizes
     runnable = {(row.variant, row.gpu) for row in rows if row.status == "ok"}
     assert runnable == {(row.variant, row.gpu) for row in rows}
+
+
+def test_advice_from_times_alone_avoids_a_default_that_spills():
+    result_set = result_file.read([FOLDER.parent / "studies" / "h100.jsonl.gz"])
+    assert not result_set.compiled
+    advisor = Advisor(find_workloads(gather(result_set)), known_rows(result_set))
+    shipped = {each.kernel: each.ship for each in advisor.recommendations()}
+    assert shipped["laplacian"].compiled_for and not shipped["laplacian"].compiled_troubles
+    assert not any("spill" in str(each.compiled_troubles) for each in shipped.values())
