@@ -41,7 +41,7 @@ jobs:
         with:
           python-version: "3.12"
       - id: install
-        run: python -m pip install --constraint constraints.txt --editable ".[dev]"
+        run: python -m pip install --constraint constraints.txt --editable ".[dev,dawn]"
       - run: python -m pytest --numprocesses 2
       # A wrong answer fails this step, and is just what the report should show.
       - if: ${{ !cancelled() && steps.install.outcome == 'success' }}
