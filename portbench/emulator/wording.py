@@ -173,6 +173,13 @@ _OTHERS: dict[Reason, _Entry] = {
         "`{operation}` rounds to f16, on the way to an output that is a little wrong",
         "work in f32, or widen the tolerance",
     ),
+    Reason.FELL_SHORT: (
+        "float",
+        "warning",
+        "`{operation}` may fall just short of a whole number, and an output then leaves its "
+        "tolerance",
+        "round the result, or work in integers, as with a shift or firstLeadingBit",
+    ),
     Reason.WIDE_ANGLE: (
         "float",
         "warning",

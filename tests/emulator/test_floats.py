@@ -114,8 +114,11 @@ THIRD = float(np.float32(1 / 3))
         ("y = fma(x, 3.0, -1.0);", [THIRD], 3 * THIRD - 1, 1e-9, 1e-7, "fused"),
         ("y = floor(x / 41.0);", [41.0], 1, 0.5, 1, "reciprocal"),
         ("y = f32(f16(x));", [2049.5], 2050, 0.5, 2, "round to f16"),
+        ("y = f32(u32(log2(x)));", [8.0], 3, 0.5, 1, "short of a whole number"),
+        ("y = floor(pow(x, 2.0));", [10.0], 100, 0.5, 1, "short of a whole number"),
+        ("y = trunc(sqrt(x));", [49.0], 7, 0.5, 1, "short of a whole number"),
     ],
-    ids=["kahan", "regrouped", "fused", "unfused", "reciprocal", "f16"],
+    ids=["kahan", "regrouped", "fused", "unfused", "reciprocal", "f16", "log2", "pow", "sqrt"],
 )
 def test_rounding_counts_only_past_the_tolerance(body, values, answer, tight, wide, words):
     expected = [answer] * len(values)

@@ -8,10 +8,12 @@ from portbench.emulator.runtime.floats import (
     F32,
     instead,
     is_loose,
+    narrowed,
     notice,
     number,
     result,
     rounded,
+    widened,
 )
 from portbench.emulator.runtime.records import Reason
 from portbench.emulator.runtime.subset import ceil, floor, nearest, sqrt, trunc
@@ -63,6 +65,14 @@ def _sine(x: float, quarters: int, kind: int) -> float:
     turns = rounded(x * rounded(1.0 / math.tau, kind), kind)
     coarse = elementary.sine((turns - floor(turns)) * math.tau, quarters)
     return instead(exact, coarse, kind, Reason.WIDE_ANGLE)
+
+
+def _inexact(x: float, kind: int) -> float:
+    """Of the error that WGSL allows, the bit that matters most: truncating then loses a whole 1."""
+    near = rounded(x, kind)
+    if is_loose() and kind == F32 and 1.0 < abs(near) < math.inf and near == floor(near):
+        return instead(x, widened(narrowed(x, kind) - 1, kind), kind, Reason.FELL_SHORT)
+    return x
 
 
 def _algebraic(function: int, x: float) -> float:
@@ -131,6 +141,8 @@ def apply(kind: int, bits: int, function: int, mark: int, site: int) -> tuple[in
         x = _circular(function, x, kind)
     else:
         x = _hyperbolic(function, x, kind)
+    if function == Function.sqrt or function == Function.log2:
+        x = _inexact(x, kind)
     return result(x, kind, mark, site)
 
 
@@ -148,4 +160,4 @@ def power(kind: int, a: int, b: int, mark: int, site: int) -> tuple[int, int]:
         notice(Reason.NEGATIVE_BASE)
         size = math.nan if y != floor(y) else -size if int(y) & 1 else size
     _require(x != 0.0 or y > 0.0)
-    return result(size, kind, mark, site)
+    return result(_inexact(size, kind), kind, mark, site)

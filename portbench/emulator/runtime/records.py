@@ -30,6 +30,7 @@ class Reason(IntEnum):
     REGROUPED = auto()
     FUSED = auto()
     RECIPROCAL = auto()
+    FELL_SHORT = auto()  # of a whole number
     TRUNCATED = auto()
     FLUSHED = auto()
     WIDE_ANGLE = auto()

@@ -53,7 +53,10 @@ def float_culprits(
     cancelled = [mark for mark in marks.on_outputs if mark.reason == Reason.CANCELLED]
     # A fault, such as dividing by a flushed number, puts its own mark over that of its cause.
     made = marks.made if is_strict or run.faults.keys() - plain.faults.keys() else []
-    return cancelled or (marks.on_outputs or marks.steering or made)[:1]
+    blamed = cancelled or (marks.on_outputs or marks.steering or made)[:1]
+    if all(change.is_last_bits for change in changes):  # it was not truncated
+        return [mark for mark in blamed if mark.reason != Reason.FELL_SHORT]
+    return blamed
 
 
 def roundings(run: Run, errors: Sequence[Difference]) -> list[Mark]:

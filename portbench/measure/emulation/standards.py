@@ -32,6 +32,7 @@ class Difference(NamedTuple):
     byte: int  # within that element
     text: str
     is_slight: bool  # whether the first is off by no more than f16 could explain
+    is_last_bits: bool  # or by no more than the last bits of an f32
 
 
 class Standard:
@@ -59,12 +60,13 @@ class Standard:
         text = found.describe(name, self._memories[name])
         if name in self._sorted:
             text = f"`{name}` holds other values, in whatever order they are taken"
-        return Difference(name, wrong, found.first, found.byte, text, _is_slight(found))
+        is_slight, is_last_bits = _is_within(found, USUAL_RELATIVE[2]), _is_within(found, 1e-5)
+        return Difference(name, wrong, found.first, found.byte, text, is_slight, is_last_bits)
 
 
-def _is_slight(found: Mismatch) -> bool:
+def _is_within(found: Mismatch, relative: float) -> bool:
     actual, low, high = (float(each[0]) for each in (found.actual, found.low, found.high))
-    return max(low - actual, actual - high) <= USUAL_RELATIVE[2] * abs(actual) < math.inf
+    return max(low - actual, actual - high) <= relative * abs(actual) < math.inf
 
 
 class Likeness(NamedTuple):
