@@ -134,6 +134,13 @@ def test_inputs_are_made_up_from_the_seed_and_all_that_is_assumed_is_told(runner
         assert flag in kernel.note
 
 
+def test_what_is_assumed_keeps_its_flags_and_numbers_whole(tmp_path):
+    name = "particle_positions_of_the_previous_frame"
+    (path := tmp_path / "long.wgsl").write_text(SCALE.replace("src", name))
+    note = selection_of(path, {"buffers": {"dst": 4_194_304}}).kernel.note
+    assert f"--buffer {name}=COUNT|FILE.npy" in note and "n=4194304" in note
+
+
 def test_one_given_size_sets_the_others(runner):
     found = outputs(runner, "scene.wgsl", buffers={"picture": "20x10"})
     assert found["tally"]["hits"] == 200 and found["tally"]["sums"].shape == (1, 200, 2)

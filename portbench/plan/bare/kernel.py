@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -202,9 +203,12 @@ class BareShader:
             rows.insert(
                 0, (f"the entry point {self.baseline.entry}", f"--entry {'|'.join(entries)}")
             )
-        table = tabulate(
-            rows, ["Assumed", "To change it"], maxcolwidths=[56, 40], disable_numparse=True
-        )
+        # A flag stays on one line, so that it can be copied.
+        wrapped = [
+            (textwrap.fill(fact, 56, break_long_words=False, break_on_hyphens=False), flag)
+            for fact, flag in rows
+        ]
+        table = tabulate(wrapped, ["Assumed", "To change it"], disable_numparse=True)
         return table if rows else ""
 
 

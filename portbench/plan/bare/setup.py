@@ -220,7 +220,10 @@ class Setup:
             if facts:
                 yield f"{name}: {', '.join(facts)}", f"--buffer {name}={'|'.join(forms)}"
         for name, (_, guessed) in self._uniforms.items():
-            fields = [f"{part.path.partition('.')[2] or name}={v:g}" for part, v in guessed.items()]
+            fields = [
+                f"{part.path.partition('.')[2] or name}={value:{'.0f' if value % 1 == 0 else 'g'}}"
+                for part, value in guessed.items()
+            ]
             if fields:
                 yield f"{name}: {_listed(fields)}", f"--set {fields[0].partition('=')[0]}=VALUE"
 
