@@ -28,9 +28,9 @@ class Baseline:
     """Of one problem on one adapter. Once it has failed, it is not run again for each case."""
 
     def __init__(self, problem: Problem, adapter: Adapter) -> None:
-        self.problem, self._adapter = problem, adapter
+        self.problem = problem
         self._candidate = baseline_candidate(problem, adapter)
-        self._failure = self._candidate.failure
+        self.failure = self._candidate.failure
         self._has_run = False
 
     def _noted(self, outputs: Mapping[str, Array], timed: bool) -> Mapping[str, Array]:
@@ -49,16 +49,15 @@ class Baseline:
     ) -> dict[str, tuple[Array, Array]]:
         """Raises what the job's row should say if there is no reference."""
         model = self._candidate.job
-        if model and not self._failure:
+        if model and not self.failure:
             try:
                 return reference_from(self.problem, lambda: self._noted(run(model), timed))
             except CaseFailure as failure:
-                self._failure = failure
-        cause, is_baseline = self._failure, model is not None and job.steps == model.steps
+                self.failure = failure
+        cause, is_baseline = self.failure, model is not None and job.steps == model.steps
         assert cause is not None
         if is_baseline and not timed and isinstance(cause, Unrepeatable):
             # Its order may be free, as in an append. The emulator tells that from a race.
-            log.warning("on %s, %s", self._adapter.name, cause)
             return {}
         if is_baseline or isinstance(cause, Shortage):
             raise cause

@@ -220,6 +220,9 @@ class Runner:
             if outcome.status == "wrong":
                 with self._within(timeout):
                     explain_wrong(outcome, job, loaded, self.adapter)
+            elif outcome.status == "ok" and self._baseline and not loaded.checker.has_reference:
+                outcome.status = "skipped"
+                outcome.reason = f"it ran, but was not compared: {self._baseline.failure}"
         except CaseFailure as failure:
             self._seconds_left()
             return Outcome.of(failure)

@@ -59,7 +59,7 @@ def test_a_baseline_that_fails_has_its_own_row_and_leaves_the_others_unjudged(ru
     assert "the baseline, old, did not run" in new.reason
 
 
-def test_a_baseline_that_does_not_repeat_itself_is_named(runner, monkeypatch, caplog):
+def test_a_baseline_that_does_not_repeat_itself_is_named(runner, monkeypatch):
     real, runs = runner.outputs, iter(range(100))
 
     def racy(*arguments):
@@ -71,8 +71,10 @@ def test_a_baseline_that_does_not_repeat_itself_is_named(runner, monkeypatch, ca
     for result in timed(runner, kernel).values():
         assert (result.status, result.seconds) == ("skipped", None)
         assert "the baseline, old, does not repeat itself" in result.reason
-    assert statuses(runner, kernel) == ["ok", "skipped"]
-    assert "does not repeat itself" in caplog.text
+    old, new = verified(runner, kernel)
+    assert (old.status, new.status) == ("skipped", "skipped")
+    assert "it ran, but was not compared: the baseline, old, does not repeat" in old.reason
+    assert (old.unjudged, new.unjudged) == (False, True)  # an append by atomics passes --strict
 
 
 def test_a_tolerance_that_allows_any_value_is_refused(runner):
