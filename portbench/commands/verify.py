@@ -119,7 +119,8 @@ class Verification:
         cases = {size: self._recorder.enter(each.case) for size, each in candidates.items()}
         if not (waiting := [size for size, case in cases.items() if case.verdict is None]):
             return
-        scales, read = self._scales(job), list(self._reader.findings(job)) if job else []
+        scales = self._scales(job)
+        read = list(self._reader.findings(job, judge.problem.buffers)) if job else []
         sizes = tuple(size for size, candidate in candidates.items() if candidate.job)
         if job and sizes:
             judgement = judge.of(job, sizes)

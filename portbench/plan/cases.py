@@ -15,7 +15,13 @@ from portbench.model.kernel import Kernel, Variant
 from portbench.model.options import Options
 from portbench.model.resources import describe
 from portbench.plan.jobs import build_job, plan_launch, shader_hash
-from portbench.plan.needs import DEFAULT_LIMITS, job_needs, needs_past, require_support
+from portbench.plan.needs import (
+    DEFAULT_LIMITS,
+    job_needs,
+    needs_past,
+    require_resources,
+    require_support,
+)
 from portbench.plan.problem import Problem, array_bytes
 from portbench.plan.selection import Selection, select
 from portbench.results.records import Case, Purpose, Verdict
@@ -155,6 +161,7 @@ def plan_candidate(
         survey = problem.survey
         job = build_job(problem, variant, tuning, plan_launch(problem, variant, tuning), checks)
         require_support(job, adapter)
+        require_resources(job, problem.buffers, adapter)
     except CaseFailure as error:
         failure = error.with_traceback(None)
     raised_limits = needs_past(job_needs(job), DEFAULT_LIMITS) if job else {}

@@ -7,10 +7,19 @@ from collections.abc import Iterable, Mapping
 from portbench.devices.drivers import subgroup_switch
 from portbench.errors import Skip, require
 from portbench.model.adapter import WEBGPU_DEFAULT_BINDINGS, WEBGPU_DEFAULT_LIMITS, Adapter
-from portbench.model.job import Indirect, Job, Pass
+from portbench.model.job import Binding, Indirect, Job, Layout, Pass
 from portbench.model.kernel import Dispatch, Launch, three
+from portbench.model.resources import Buffer, Resource, Texture
 
 DEFAULT_LIMITS = WEBGPU_DEFAULT_LIMITS | WEBGPU_DEFAULT_BINDINGS
+DEFAULT_RESOURCE_LIMITS = {
+    "max-bindings-per-bind-group": 1000,
+    "max-uniform-buffer-binding-size": 65_536,
+    "max-texture-dimension-1d": 8192,
+    "max-texture-dimension-2d": 8192,
+    "max-texture-dimension-3d": 2048,
+    "max-texture-array-layers": 256,
+}
 
 # The front end's names for features, where wgpu's differ.
 WGPU_FEATURES = {
@@ -34,6 +43,7 @@ _NEVER_ASKED_FOR = {
     "binding-array",
     "ray-query",
 }
+_NATIVE_FORMATS = "texture-adapter-specific-format-features"  # wgpu's, in place of the tiers
 _BINDING_LIMITS = {
     "buffer": "max-storage-buffers-per-shader-stage",
     "uniform": "max-uniform-buffers-per-shader-stage",
@@ -53,6 +63,27 @@ def pass_needs(step: Pass) -> dict[str, int]:
         | {_BINDING_LIMITS[kind]: count for kind, count in kinds.items()}
         | {"max-bind-groups": max((each.group + 1 for each in layouts), default=0)}
     )
+
+
+def texture_needs(texture: Texture) -> dict[str, int]:
+    return {
+        f"max-texture-dimension-{len(texture.size)}d": max(texture.size),
+        "max-texture-array-layers": texture.layers,
+        "max-buffer-size": texture.nbytes,  # it is filled and read back through one
+    }
+
+
+def binding_needs(binding: Binding, resources: Mapping[str, Resource]) -> dict[str, int]:
+    needs = {"max-bindings-per-bind-group": binding.layout.binding + 1}
+    bound = binding.resource
+    if isinstance(bound, bytes):
+        return needs | {"max-uniform-buffer-binding-size": len(bound)}
+    resource = resources.get(bound)
+    if isinstance(resource, Texture):
+        return needs | texture_needs(resource)
+    if isinstance(resource, Buffer) and binding.layout.type == "uniform":
+        return needs | {"max-uniform-buffer-binding-size": resource.nbytes}
+    return needs
 
 
 def job_needs(job: Job) -> dict[str, int]:
@@ -84,6 +115,31 @@ def _dispatch_needs(
 
 def needs_past(needs: Mapping[str, int], limits: Mapping[str, int]) -> dict[str, int]:
     return {name: need for name, need in needs.items() if need > limits.get(name, need)}
+
+
+def _format_feature(layout: Layout) -> str | None:
+    """What a storage texture needs beyond WebGPU's core."""
+    if layout.format is None or layout.format.startswith("r32"):
+        return None
+    if layout.type != "read-write":
+        is_narrow = layout.format.startswith(("r8", "rg8", "r16", "rg16"))
+        return "texture-formats-tier1" if is_narrow else None
+    is_native_only = layout.format.startswith(("rg8", "rg16", "rg32")) or "snorm" in layout.format
+    return _NATIVE_FORMATS if is_native_only else "texture-formats-tier2"
+
+
+def require_resources(job: Job, buffers: Mapping[str, Resource], adapter: Adapter) -> None:
+    resources = {**buffers, **job.scratch}
+    for binding in (each for step in job.passes for each in step.bindings):
+        what = f"`{binding.variable}` needs"
+        for name, need in needs_past(binding_needs(binding, resources), adapter.limits).items():
+            raise Skip(f"{what} a {name} of {need:,}; the adapter has {adapter.limits[name]:,}")
+        if (feature := _format_feature(binding.layout)) and _NATIVE_FORMATS not in adapter.features:
+            require(
+                feature in adapter.features,
+                f"{what} the feature {feature} for {binding.layout.type} {binding.layout.format}, "
+                "and the adapter lacks it",
+            )
 
 
 def require_support(job: Job, adapter: Adapter) -> None:

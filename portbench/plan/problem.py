@@ -20,6 +20,7 @@ from portbench.model.reference import Piece
 from portbench.model.resources import Buffer, Memory, Resource, Texture, describe
 from portbench.model.values import Value, Work, show_params
 from portbench.plan.assembly import Assembler
+from portbench.plan.needs import texture_needs
 from portbench.results.records import Reference
 
 # A discrete GPU needs arrays well past its cache. The others would take too long over those.
@@ -165,12 +166,7 @@ class Problem:
 
 
 def _texture_excess(name: str, texture: Texture, adapter: Adapter) -> str | None:
-    needs = {
-        f"max-texture-dimension-{len(texture.size)}d": max(texture.size),
-        "max-texture-array-layers": texture.layers,
-        "max-buffer-size": texture.nbytes,  # it is read back through one
-    }
-    for limit, need in needs.items():
+    for limit, need in texture_needs(texture).items():
         if need > (most := adapter.limits.get(limit, need)):
             return f"`{name}` needs a {limit} of {need:,}; {adapter.name} has {most:,}"
     return None

@@ -1,14 +1,21 @@
 """What shows without running a job: limits, what browsers refuse, and wgpu's wrong layouts."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from portbench import wgsl
 from portbench.devices import tint
 from portbench.model import driver_bugs
 from portbench.model.findings import Finding
 from portbench.model.job import Job, Pass, Shader
-from portbench.plan.needs import DEFAULT_LIMITS, needs_past, pass_needs
+from portbench.model.resources import Resource
+from portbench.plan.needs import (
+    DEFAULT_LIMITS,
+    DEFAULT_RESOURCE_LIMITS,
+    binding_needs,
+    needs_past,
+    pass_needs,
+)
 from portbench.wgsl import types
 
 # Tint would stop at the first of these, and their users know that browsers lack them.
@@ -42,13 +49,13 @@ class Reader:
             except tint.NoTint as why:
                 self.no_tint = str(why)
 
-    def findings(self, job: Job) -> Iterator[Finding]:
+    def findings(self, job: Job, buffers: Mapping[str, Resource]) -> Iterator[Finding]:
         for shader in job.shaders:
             yield from _native_only(shader)
             yield from (_rejected(shader, each) for each in self._refusals.get(shader, ()))
         for step in job.passes:
             entry = wgsl.load(step.shader.wgsl).entry(step.entry)
-            yield from _limits(step, entry)
+            yield from _limits(step, entry, {**buffers, **job.scratch})
             for variable in entry.resources:
                 if [*_offsets(variable.type)] != [*_offsets(_as_wgpu_lays_out(variable.type))]:
                     yield driver_bugs.NESTED_ALIGNMENT.at(*step.shader.locate(variable.line))
@@ -76,14 +83,25 @@ def _rejected(shader: Shader, refusal: tint.Refusal) -> Finding:
     return Finding("rejected", "error", *shader.locate(line or 1), message)
 
 
-def _limits(step: Pass, entry: wgsl.EntryPoint) -> Iterator[Finding]:
-    for name, need in needs_past(pass_needs(step), DEFAULT_LIMITS).items():
+def _limits(
+    step: Pass, entry: wgsl.EntryPoint, resources: Mapping[str, Resource]
+) -> Iterator[Finding]:
+    promised = DEFAULT_LIMITS | DEFAULT_RESOURCE_LIMITS
+
+    def past(name: str, need: int, line: int) -> Finding:
+        message = f"needs a {name} of {need:,}, and WebGPU promises {promised[name]:,}"
+        return Finding("limit", "warning", *step.shader.locate(line), message, variable=name)
+
+    for name, need in needs_past(pass_needs(step), promised).items():
         line = entry.line
         if name == "max-compute-workgroup-storage-size":
             shared = (each for each in entry.variables if each.space == "workgroup")
             line = max(shared, key=lambda each: each.type.size).line
-        message = f"needs a {name} of {need:,}, and WebGPU promises {DEFAULT_LIMITS[name]:,}"
-        yield Finding("limit", "warning", *step.shader.locate(line), message, variable=name)
+        yield past(name, need, line)
+    lines = {variable.name: variable.line for variable in entry.resources}
+    for binding in step.bindings:
+        for name, need in needs_past(binding_needs(binding, resources), promised).items():
+            yield past(name, need, lines[binding.variable])
 
 
 def _as_wgpu_lays_out(type_: types.Type) -> types.Type:
