@@ -56,11 +56,10 @@ def cautions(
     yield from _left_out(platforms, workloads)
     yield from _shader_versions(platforms)
     yield from _compiled_versions(result_set, platforms)
-    uneven = [workload.kernel for workload in workloads if workload.sizes_differ]
-    if uneven:
+    for uneven in grouped((w for w in workloads if w.sizes_differ), lambda w: w.kind):
         yield (
-            f"Adapters ran {listed(uneven)} at different sizes. That moves rates, and may move "
-            "ratios; the report's tables give each size."
+            f"{uneven[0].kind.title()} adapters ran {listed(w.kernel for w in uneven)} at "
+            "different sizes. That moves rates, and may move ratios; the page's tables give each."
         )
     for setting in grouped((w for w in workloads if w.checks != "all"), lambda w: w.checks):
         yield (

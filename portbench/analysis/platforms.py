@@ -220,7 +220,7 @@ def _label(platforms: Sequence[Platform]) -> None:
         if len({platform.api for platform in of_kind}) > 1:
             for platform in of_kind:
                 is_named = platform.api in _short_name(platform)
-                if platform.adapter.backend != EMULATOR and not is_named:
+                if platform.adapter.backend in API_NAMES.keys() | {CUDA} and not is_named:
                     details[platform].append(platform.api)
     for platform in platforms:
         if platform.implementation:

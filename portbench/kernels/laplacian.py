@@ -311,7 +311,7 @@ kernel = pb.Kernel(
                 "rows": pb.Tuning((1, 2, 3, 4), (1, 2), "vectors per thread, along y"),
                 "depth": pb.Tuning(range(1, 13), (2, 4, 6, 9), "planes that a thread takes"),
             },
-            "that window with no loop, compiled for one size of plane",
+            "a window of registers with no loop, compiled for one size of plane",
             template=True,
         ),
     ),

@@ -353,3 +353,17 @@ def test_a_report_of_verdicts_alone(tmp_path):
     summary, _ = write_report(result_file.read([tmp_path]), tmp_path / "site")
     assert "| A | 1 of 1 |" in (tmp_path / "site/README.md").read_text(encoding="utf-8")
     assert summary["best"] == summary["recommendations"] == []
+
+
+def test_a_size_that_is_too_noisy_is_not_left_out_in_silence(tmp_path):
+    for lanes, seconds in ((4, 0.5), (16, NOISY)):
+        race(tmp_path, adapter(f"GPU {lanes}", lanes=lanes), threadgroup=1.0, shuffle=seconds)
+    assert "2.0x on GPUs (4 lanes; too noisy at 16)" in Composed(tmp_path).text("subgroup-sizes")
+
+
+def test_advice_that_avoids_a_spill_says_so(tmp_path):
+    facts = {"gpu": "m1", "vendor": "Apple", "compiler": "Mesa", "status": "ok", "spills": 3}
+    record = Compiled(kernel="k", variant="b", sizes={"n": 1}, tuning={}, **facts)
+    write(tmp_path / "a.jsonl", adapter("A"), case("a", 2.0), case("b", 1.0), compiled=[record])
+    text = Composed(tmp_path).text("what-to-ship")
+    assert "ship a" in text and "b would lose only 0%" in text and "to memory on m1" in text

@@ -9,7 +9,7 @@ from portbench.analysis.platforms import Platform
 from portbench.analysis.statistics import speedup
 from portbench.analysis.summary import grouped
 from portbench.analysis.workloads import Field
-from portbench.model.adapter import WGPU
+from portbench.model.adapter import DAWN, WGPU
 from portbench.report import panels, phrases
 from portbench.report.charts import Dots, Row
 from portbench.report.content import Figure, Finding, Item, Part, part
@@ -44,6 +44,11 @@ def build(evidence: Evidence) -> Iterator[Part]:
             "An implementation of WebGPU translates WGSL for the driver, and adds its own safety "
             "checks. Firefox uses wgpu, and Chrome uses Dawn, so one shader reaches the same GPU "
             "as two different programs."
+        )
+    if any(pair.other.implementation == DAWN for pair in pairs):
+        items.append(
+            "Dawn guards each shuffle against a lane that is not there. That costs most in a "
+            "kernel that does little else, such as the classic transpose."
         )
     if any(pair.usual.api != pair.other.api for pair in pairs):
         items.append("Each API has a driver of its own, so a gap between APIs may be the driver's.")

@@ -69,6 +69,7 @@ def build(evidence: Evidence, found: Sequence[Recommendation]) -> Iterator[Part]
             "each device."
         ),
         Table("What to ship", [row for each in overall for row in _rows(each)]),
+        *(_avoided(each, each.avoided) for each in steady if each.avoided),
         "These print each shader as an application would paste it:" if commands else "",
         Commands(commands),
     ]
@@ -135,6 +136,13 @@ def _advice(recommendation: Recommendation, brief: bool) -> str:
     if len(shipped) > 1 and not recommendation.ship.gaps:
         text += f", where one shader would lose {_loss(recommendation.ship)}"
     return f"{text}."
+
+
+def _avoided(recommendation: Recommendation, faster: Choice) -> str:
+    return (
+        f"For {recommendation.kernel}, {code(advice.configuration(faster))} would lose only "
+        f"{_loss(faster)} here. It is passed over for its compiled code: {advice.compiled(faster)}."
+    )
 
 
 def _losses(steady: Sequence[Recommendation]) -> Dots:

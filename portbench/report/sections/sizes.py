@@ -94,14 +94,21 @@ class _View:
 
     def answer(self) -> Iterator[Item]:
         variant = next(iter(self._rows))
-        ratios = firm({p: r for p, r in self._ratios(variant).items() if not self._is_quick(p)})
-        clauses = []
-        for alike in grouped(ratios, lambda platform: platform.kind):
-            quoted = {p: ratios[p] for p in self._evidence.quotable_platforms(alike)}
-            sizes = [self._lanes(platform, variant) for platform in quoted]
+        timed = {
+            platform: ratio
+            for platform, ratio in self._ratios(variant).items()
+            if isinstance(ratio, Ratio) and not self._is_quick(platform)
+        }
+        ratios, clauses = firm(timed), []
+        for alike in grouped(timed, lambda platform: platform.kind):
+            quoted = self._evidence.quotable_platforms(alike)
+            known = {platform: ratios[platform] for platform in quoted if platform in ratios}
+            sizes = {self._lanes(platform, variant) for platform in known}
+            noisy = sorted({self._lanes(platform, variant) for platform in quoted} - sizes)
             place = "on GPUs" if alike[0].kind == "hardware" else "on software drivers"
-            if quoted:
-                clauses.append(f"{figure_of(quoted)} {place} ({phrases.lanes(sizes)})")
+            if known:
+                doubt = f"; too noisy at {', '.join(map(str, noisy))}" if noisy else ""
+                clauses.append(f"{figure_of(known)} {place} ({phrases.lanes(sizes)}{doubt})")
         facts = [f"runs at {' and '.join(clauses)}"] if clauses else []
         emulated = self._emulated_cells(variant)
         if failed := [size for size, cell in emulated.items() if cell.shade]:
