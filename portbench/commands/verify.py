@@ -11,7 +11,7 @@ from portbench.commands.run import open_runners
 from portbench.devices.drivers import lavapipe
 from portbench.devices.emulated import emulated_adapter
 from portbench.errors import UnavailableError
-from portbench.measure.emulation import Judgement
+from portbench.measure.emulation import Emulation, Judgement
 from portbench.measure.emulation.standards import Freedom
 from portbench.measure.rounds import Progress, no_progress
 from portbench.measure.runner import Runner
@@ -210,7 +210,19 @@ class Verification:
             return Verdict(case.id, "skipped", reason)
         emulated = self._emulated(case) if problem.kernel.made_up else []
         outcome = runner.verify(problem, job, self._options.case_timeout)
+        if outcome.status == "wrong" and case.reference == "baseline":
+            for name in self._free_in_order(problem, job):
+                if f"`{name}`" in (outcome.reason or ""):
+                    reason = f"it ran, but `{name}` follows the order of atomic updates"
+                    return Verdict(case.id, "skipped", f"{reason}, so only the emulator judges it")
         return scales.of_adapter(candidate, outcome.verdict(case.id), emulated)
+
+    def _free_in_order(self, problem: Problem, job: Job) -> list[str]:
+        """A driver may repeat such an output a few times by chance, and then give another."""
+        judgement = Emulation(problem).judge(
+            job, [max(job.min_lanes, 32)], linear_lanes=True, timeout=self._options.case_timeout
+        )
+        return [name for name, how in judgement.freedoms.items() if how != Freedom.NONE]
 
     def _emulated(self, case: Case) -> list[Verdict]:
         return [

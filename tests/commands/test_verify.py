@@ -10,6 +10,7 @@ import pytest
 from helpers import cli, cli_json, linux_only
 
 import portbench as pb
+from portbench.measure.runner import Runner
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SIZES = {4, 8, 16, 32, 64, 128}
@@ -365,6 +366,25 @@ def test_a_run_that_wrote_nothing_is_unjudged_everywhere(tmp_path):
 def test_what_did_not_end_in_the_emulator_is_kept_from_a_real_driver(tmp_path):
     first, *_ = bare(tmp_path, BARE["endless"][0], emulate_only=False, adapters="software:8")
     assert (first.emulated, first.status) == (False, "skipped") and "could hang" in first.reason
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("place", "status"), [("atomicAdd(&count, 1u)", "skipped"), ("i", "wrong")]
+)
+def test_a_driver_may_append_in_another_order(tmp_path, monkeypatch, place, status):
+    real = Runner.outputs
+
+    def in_another_order(*arguments):
+        """A software driver keeps one order within a workgroup."""
+        return {name: values[::-1].copy() for name, values in real(*arguments).items()}
+
+    monkeypatch.setattr(Runner, "outputs", in_another_order)
+    body = f"if me == 0 {{ atomicStore(&count, 0u); }} workgroupBarrier(); dst[{place}] = i;"
+    settings = {"buffers": {"dst": 64}, "groups": 1, "adapters": "software:8"}
+    first, *emulated = bare(tmp_path, body, emulate_only=False, **settings)
+    assert (first.status, first.unjudged) == (status, False)
+    assert {row.status for row in emulated} == {"ok"}
 
 
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*/*.py")), ids=lambda path: path.stem)
