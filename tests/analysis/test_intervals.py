@@ -18,7 +18,7 @@ from portbench.results.records import Case, Measurement, Round
 from portbench.results.row import Ratio
 
 GPU = adapter("GPU")
-STUDIES = Path(__file__).parents[2] / "reports" / "studies"
+STUDY = Path(__file__).parents[1] / "data/h100-format-1.jsonl.gz"
 CASE = Case(
     adapter="a",
     kernel="k",
@@ -87,7 +87,7 @@ def test_an_interval_by_hand():
 
 
 def test_intervals_stay_narrow_on_an_h100():
-    results = summarize(result_file.read([STUDIES / "h100.jsonl.gz"]).measurements.values())
+    results = summarize(result_file.read([STUDY]).measurements.values())
     times = [Ratio(r.seconds, r.interval) for r in results if r.seconds]
     for estimates in (times, [r.speedup for r in results if r.speedup]):
         reaches = sorted((e.interval[1] - e.interval[0]) / 2 / e.value for e in estimates)
