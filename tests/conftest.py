@@ -10,6 +10,9 @@ from portbench.devices.drivers import lavapipe
 from portbench.measure.runner import Runner
 from portbench.model.options import Options
 
+# pytest's workers get a width, to which the commands would wrap what they print.
+os.environ.pop("COLUMNS", None)
+
 
 @pytest.fixture(scope="session")
 def runner_at():

@@ -112,7 +112,7 @@ def test_other_sizes_checks_and_tuning_are_other_cases(tmp_path, other):
 def test_a_really_slower_and_a_broken_shader(tmp_path):
     source = cli("source", "transpose", "--variant", "register", *ANY_ADAPTER).stdout
     store = "    store_rows(first_row);"
-    detour = "for (var i = 0u; i < 40u * params.repeats; i++) { swap_in_registers(); }\n"
+    detour = "for (var i = 0u; i < 40u * params.repeats; i++) { transpose_rows(); }\n"
     texts = {"old": source, "slow": source.replace(store, detour + store)}
     texts["broken"] = source.replace(store, "")
     for name, text in texts.items():
