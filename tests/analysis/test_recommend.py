@@ -84,7 +84,9 @@ def test_one_wrong_configuration_rules_out_the_shader_until_it_changes(tmp_path)
         write(tmp_path / "v.jsonl", adapter("4 lanes", backend="emulator", lanes=4), wrong)
         (advice,) = advisor(tmp_path).recommendations()
         assert (advice.ship.variant, advice.ship.worst_loss) == (variant, 0)
-    assert "k/fast, for wrong answers on the emulator (4 lanes)" in cli("recommend", tmp_path).stderr
+    assert (
+        "k/fast, for wrong answers on the emulator (4 lanes)" in cli("recommend", tmp_path).stderr
+    )
 
 
 def test_an_adapter_on_which_everything_failed_is_named(fleet):
