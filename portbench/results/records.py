@@ -157,6 +157,8 @@ class Case(Struct, frozen=True, kw_only=True, tag="case"):
     def declaration_changed_in(self, other: "Case") -> str | None:
         if differ(self.problem, other.problem) or self.reference != other.reference:
             return "input or reference"
+        if differ(self.source, other.source):
+            return None  # a launch binds what the shader uses, so it can follow an edit
         return "launch" if differ(self.launch, other.launch) else None
 
 
