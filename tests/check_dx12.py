@@ -15,6 +15,9 @@ from helpers import cli, cli_json, start_and_wait_for_a_round, worker_of
 
 import portbench
 from portbench import kernels, wgsl
+from portbench.model.options import Options
+from portbench.plan.anywhere import plan_anywhere
+from portbench.plan.selection import select
 
 DX12 = ["--adapter", "dx12"]
 DXC_FOLDER = Path("/tools/npm/node_modules/webgpu/dist/win32-x64")
@@ -22,12 +25,8 @@ SLOW = ["run", "transpose", "--variant", "register", "--set", "repeats=101", *DX
 
 
 def variants(name, with_subgroups):
-    return {
-        variant.name
-        for variant in kernels.builtin(name).variants
-        if with_subgroups
-        == any(wgsl.uses_subgroups(wgsl.read_template(p)) for p in variant.shaders)
-    }
+    planned = plan_anywhere(select(kernels.builtin(name)), Options())
+    return {each.case.variant for each in planned if each.case.uses_subgroups == with_subgroups}
 
 
 def assert_right(rows, names):
