@@ -275,7 +275,8 @@ def _choice(cells: list[_Cell], *shipped: Configuration) -> Choice:
     several = len({cell.workload for cell in cells}) > 1
 
     def place(cell: _Cell) -> str:
-        return cell.platform.label + (f" at {show_params(cell.workload.sizes)}" if several else "")
+        sizes = show_params(cell.workload.sizes) or "the default sizes"
+        return cell.platform.label + (f" at {sizes}" if several else "")
 
     reached = [_efficiency(cell, shipped) for cell in cells]
     used = {

@@ -24,7 +24,6 @@ _BOUND = ("uniform", "storage", "handle")
 class ModuleConstant:
     name: str
     line: int
-    is_override: bool
     type: Type  # abstract, for a const that states none
     value: "tree.Value | None"  # None for an override that has none, and for what rests on one
 
@@ -94,7 +93,7 @@ class Module:
                 with self.source.reading(piece):
                     type_, value = self._type_of_unset(piece), None
             line, _ = self.source.position(piece.start + node.at)
-            found[name] = ModuleConstant(name, line, node.keyword == "override", type_, value)
+            found[name] = ModuleConstant(name, line, type_, value)
         return found
 
     def _type_of_unset(self, piece: Piece) -> Type:

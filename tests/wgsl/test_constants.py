@@ -69,8 +69,8 @@ def test_a_constant_with_no_value_is_refused(expression):
 
 def test_what_rests_on_an_unset_override_has_a_type_and_no_value():
     constants = wgsl.load("override A: u32; override B = A * 2; const C = 3;").constants
-    assert [(str(each.type), each.value, each.is_override) for each in constants.values()] == [
-        ("u32", None, True),
-        ("u32", None, True),
-        ("abstract-int", 3, False),
+    assert [(str(each.type), each.value) for each in constants.values()] == [
+        ("u32", None),
+        ("u32", None),
+        ("abstract-int", 3),
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from portbench.analysis.search import is_final, searches
-from portbench.cli.tables.timings import caveats, failures, heading, skips, table
+from portbench.cli.tables.timings import LIMITS_NOTE, caveats, failures, heading, skips, table
 from portbench.model.values import show_params
 from portbench.report import formats
 from portbench.results.row import Result
@@ -15,10 +15,12 @@ def render(results: Sequence[Result], show_all: bool, note: str = "") -> str:
 
 
 def _lines(rivals: Sequence[Result], show_all: bool) -> Iterator[str]:
-    yield f"{heading(rivals[0])}\n{show_params(rivals[0].sizes)}\n"
+    yield f"{heading(rivals[0])}\n{show_params(rivals[0].sizes)}".strip() + "\n"
     finalists = [result for result in rivals if is_final(result)]
     shown = rivals if show_all else finalists or rivals[:1]
     yield table(shown, [result.gain for result in shown], "default")
+    if any(result.exceeds_default_limits for result in shown):
+        yield LIMITS_NOTE
     yield from failures(rivals, show_all)
     yield from skips(shown, show_all)
     yield "\nCandidates: " + formats.tally(result.status for result in rivals)

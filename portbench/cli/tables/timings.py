@@ -16,6 +16,7 @@ from portbench.results.row import Ratio, Result
 _TEXT_COLUMNS = ("variant", "held to", "configuration", "checks", "status")
 _MAX_REASONS, _MAX_SKIPS = 12, 6
 _LEAST_SIZES_FOR_OVERVIEW = 4
+LIMITS_NOTE = "* needs more than WebGPU's default limits"
 _CHECKS_NOTE = (
     "Checks: `bounds` keeps wgpu's index clamps, `loops` its guard against endless loops, `all` "
     "both\nand `none` neither. The driver's robust buffer access stays on under every setting.\n"
@@ -206,7 +207,7 @@ def _footnotes(results: Sequence[Result], kernel: Kernel, show_all: bool) -> Ite
     if not show_all and any(result.level and not result.best for result in results):
         yield f"`held to` compares the variants at the fewest {kernel.level} that all can run."
     if any(r.exceeds_default_limits and (show_all or r.best or r.level) for r in results):
-        yield "* needs more than WebGPU's default limits"
+        yield LIMITS_NOTE
     if any(result.checks != "all" for result in results):
         yield _CHECKS_NOTE
     yield from caveats(results)

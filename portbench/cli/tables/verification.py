@@ -12,6 +12,7 @@ from portbench.model.adapter import SUBGROUP_SIZES
 from portbench.model.findings import ADVICE
 from portbench.model.values import show_params
 from portbench.report import formats
+from portbench.report.phrases import counted
 from portbench.results.records import FAILURES
 from portbench.results.row import Result
 
@@ -113,7 +114,7 @@ def _finding(sighting: Sighting) -> str:
         lines.append(f"{finding.line:>6} | {finding.code[:_LONGEST_LINE]}")
     example = f"{rows[0].variant} {show_params(rows[0].params)}".strip()
     others = len(grouped(rows, lambda row: (row.variant, frozenset(row.params.items())))) - 1
-    more = f" and {_counted(others, 'more case')}" if others else ""
+    more = f" and {counted(others, 'more case')}" if others else ""
     lines.append(f"  {finding.severity} at {_places(rows)}, in {example}{more}")
     lines.append(f"  help: {finding.advice or ADVICE[finding.kind]}")
     return "\n".join(lines)
@@ -141,15 +142,11 @@ def _is_untold(result: Result) -> bool:
     return all(finding.headline != result.reason for finding in result.findings)
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
 def last_line(results: Sequence[Result], strict: bool) -> str:
     severities = [sighting.finding.severity for sighting in sightings(results)]
-    counts = [_counted(severities.count(each), each) for each in ("error", "warning")]
+    counts = [counted(severities.count(each), each) for each in ("error", "warning")]
     if failed := sum(result.status in FAILURES for result in results):
-        counts.append(f"{failed} of {_counted(len(results), 'case')} failing")
+        counts.append(f"{failed} of {counted(len(results), 'case')} failing")
     outcome = (
         "Passed" if any(r.status == "ok" and not r.unjudged for r in results) else "Not judged"
     )
