@@ -55,6 +55,11 @@ class Shortage(Skip):
 
     unjudged = True
 
+    def __init__(self, reason: str, advice: str = "") -> None:
+        """`advice` is for where more time or smaller sizes would not help."""
+        super().__init__(reason)
+        self.advice = advice
+
 
 def require(condition: object, reason: str) -> None:
     """States a constraint in a variant's `launch`: skips the configuration unless it holds."""

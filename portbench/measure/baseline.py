@@ -15,6 +15,8 @@ from portbench.model.resources import Memory, poison
 from portbench.plan.cases import baseline_candidate
 from portbench.plan.problem import Problem
 
+CHANGED_NO_OUTPUT = "changed no output"
+
 _RUNS = 3
 
 log = logging.getLogger(__name__)
@@ -76,7 +78,7 @@ def reference_from(
     first = run()
     if _is_untouched(problem, first):
         raise Shortage(
-            f"the baseline, {baseline}, changed no output, so there is nothing to check; "
+            f"the baseline, {baseline}, {CHANGED_NO_OUTPUT}, so there is nothing to check; "
             "see to its grid, its uniforms and its inputs"
         )
     bounds = {

@@ -362,6 +362,28 @@ def test_a_run_that_wrote_nothing_is_unjudged_everywhere(tmp_path):
         assert row.unjudged and ["wrote nothing" in each.message for each in row.findings] == [True]
 
 
+# Why each is not judged, and a word of the advice that fits.
+UNJUDGED = {
+    "undeclared": ("dst[i] = nowhere(i);", "is not declared", "mend that line"),
+    "endless": (BARE["endless"][0], "no run came to an end", "keeps it from ending"),
+    "endless past the end": (
+        "var n = 0u; while src[i + 5000] == 0 { n = 0u; } dst[i] = n;",
+        "after a read out of range",
+        "`out-of-range` finding",
+    ),
+    "stores what was there": ("dst[i] = max(dst[i], src[i] / 5000);", "changed no", "work to do"),
+}
+
+
+@linux_only
+@pytest.mark.parametrize("name", UNJUDGED)
+def test_more_time_is_not_advised_where_it_cannot_help(tmp_path, name):
+    body, why, advice = UNJUDGED[name]
+    (path := tmp_path / "bare.wgsl").write_text(shader(body))
+    told = " ".join(cli("verify", path, "--adapter", "software:8").stdout.split())
+    assert why in told and advice in told and "--timeout" not in told
+
+
 @linux_only
 def test_what_did_not_end_in_the_emulator_is_kept_from_a_real_driver(tmp_path):
     first, *_ = bare(tmp_path, BARE["endless"][0], emulate_only=False, adapters="software:8")

@@ -21,7 +21,8 @@ class SizeVerdict(NamedTuple):
     mismatch: str | None = None  # with the reference
     explained_by: Finding | None = None  # the cause of the mismatch, where one is known
     reason: str | None = None  # why the size is not judged, or not wholly
-    is_stuck: bool = False  # whether a wait kept every run from its end, so no output was checked
+    is_stuck: bool = False  # whether a wait or an endless loop kept every run from its end
+    advice: str = ""  # about `reason`, where more time would not help
 
 
 @dataclass
@@ -32,6 +33,7 @@ class Evidence:
     permuted: Run | None = None
     liberties: dict[Liberty, Run] = field(default_factory=dict)
     reason: str | None = None
+    advice: str = ""
     early_faults: Faults = field(default_factory=dict)  # of a run that did not finish
 
     @property
@@ -102,7 +104,9 @@ class Causes:
         for liberty, run in evidence.liberties.items():
             findings += self._of_liberty(size, liberty, run)
         is_stuck = not (evidence.finished or evidence.reason)
-        return SizeVerdict(_distinct(findings), mismatch, cause, evidence.reason, is_stuck)
+        return SizeVerdict(
+            _distinct(findings), mismatch, cause, evidence.reason, is_stuck, evidence.advice
+        )
 
     def _upset_by_order(self, size: int) -> tuple[Finding, list[Finding]] | None:
         """A shader that trusts lock step goes on to fail in many places, all from one cause.

@@ -93,18 +93,19 @@ class Emulation:
             programs = _programs(job)
             runs = self.runs(job)
         except Shortage as shortage:
-            return Judgement(dict.fromkeys(sorted(sizes), SizeVerdict(reason=str(shortage))))
+            verdict = SizeVerdict(reason=str(shortage), advice=shortage.advice)
+            return Judgement(dict.fromkeys(sorted(sizes), verdict))
 
         uses = _Uses.of(programs)
         gathered: dict[int, Evidence] = {}
-        reason = None
+        reason, advice = None, ""
         for size in sizes if uses.subgroups or uses.atomics else sizes[:1]:  # else it cannot matter
-            evidence = gathered[size] = Evidence(reason=reason)
+            evidence = gathered[size] = Evidence(reason=reason, advice=advice)
             if reason is None:
                 plain = Conditions(size, seed=self._problem.seed)
                 with runs.device.time_limit(timeout):
                     _gather(evidence, runs, plain, uses, linear_lanes)
-                reason = evidence.reason
+                reason, advice = evidence.reason, evidence.advice
 
         likeness = Likeness(self._memories, tolerance)
         reference = Standard(self._memories, self._bounds) if self._bounds else None
@@ -139,7 +140,8 @@ def _programs(job: Job) -> "list[Program]":
         try:
             programs.append(compiled(step.shader.wgsl, step.entry).program)
         except ShaderError as error:
-            raise Shortage(f"{step.shader.locate(error.line)}: {error.cause}") from None
+            advice = "mend that line; if it is valid WGSL, check the shader on a real adapter"
+            raise Shortage(f"{step.shader.locate(error.line)}: {error.cause}", advice) from None
     return programs
 
 
@@ -176,7 +178,7 @@ def _gather(
         for liberty in liberties_shown_by(first, uses.floats):
             evidence.liberties[liberty] = runs.run(plain._replace(liberties=liberty))
     except Shortage as shortage:
-        evidence.reason = str(shortage)
+        evidence.reason, evidence.advice = str(shortage), shortage.advice
         evidence.early_faults = shortage.faults if isinstance(shortage, Unfinished) else {}
 
 

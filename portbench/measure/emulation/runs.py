@@ -122,10 +122,7 @@ class Runs:
         run.faults = dict(self._faults(run))
         self.executed.update(map(run.wording.place, trace.executed))
         self.wrote |= trace.wrote
-        if reason := self._why_unfinished(run):
-            raise Unfinished(
-                reason, {k: x for k, x in run.faults.items() if x.kind != "no-progress"}
-            )
+        self._require_an_end(run)
         return run
 
     def _kept(self, output: str, part: str, values: Array) -> Array:
@@ -133,17 +130,18 @@ class Runs:
         first = self._firsts.setdefault((output, part), values)
         return first if np.array_equal(first, values) else values
 
-    def _why_unfinished(self, run: Run) -> str | None:
+    def _require_an_end(self, run: Run) -> None:
+        faults = {mark: x for mark, x in run.faults.items() if x.kind != "no-progress"}
         last = {event.mark.reason: event.mark.site for event in run.trace.reports}
         if Reason.OUT_OF_TIME in last:
             site = last[Reason.OUT_OF_TIME]
             where = f", at {run.wording.place(site)}" if site else ""
-            return f"{self.device.timed_out(0)} on the emulator{where}"
+            raise Unfinished(f"{self.device.timed_out(0)} on the emulator{where}", faults)
         # The zero that stands in for such a read may be all that keeps the loop going.
         if Reason.ENDLESS in last and Reason.OUT_OF_RANGE in last:
             place = run.wording.place(last[Reason.ENDLESS])
-            return f"after a read out of range, the loop at {place} did not end"
-        return None
+            reason = f"after a read out of range, the loop at {place} did not end"
+            raise Unfinished(reason, faults, "see to the `out-of-range` finding first")
 
     def _faults(self, run: Run) -> Iterator[tuple[Mark, Finding]]:
         for name in run.outputs:
@@ -156,8 +154,8 @@ class Runs:
 
 
 class Unfinished(Shortage):
-    def __init__(self, reason: str, faults: Faults) -> None:
-        super().__init__(reason)
+    def __init__(self, reason: str, faults: Faults, advice: str = "") -> None:
+        super().__init__(reason, advice)
         self.faults = faults
 
 

@@ -12,6 +12,8 @@ from portbench.model.kernel import MADE_UP_GRID
 from portbench.wgsl import tree, types
 from portbench.wgsl.dependence import PLACES_IN_GRID, Dependence, Use, grid_axes, root_of
 
+ADVICE = "give real inputs with --buffer, --set and --groups, and see whether it stays"
+
 _MOST_NAMED = 4
 _DOUBT = "this may come only from the made-up"
 _FROM_THE_GRID = frozenset([*PLACES_IN_GRID, "num_workgroups"])
@@ -34,7 +36,7 @@ def softened(finding: Finding, job: Job, made_up: Set[str], at_every_size: bool)
         finding,
         severity="warning",
         message=f"{finding.message}; {_DOUBT} {listed}",
-        advice="give real inputs with --buffer, --set and --groups, and see whether it stays",
+        advice=ADVICE,
     )
 
 

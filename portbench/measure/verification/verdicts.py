@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from portbench import wgsl
 from portbench.errors import Status, UnreadableShader
+from portbench.measure.baseline import CHANGED_NO_OUTPUT
 from portbench.measure.emulation import SizeVerdict
 from portbench.measure.verification import made_up, waivers
 from portbench.model.findings import Finding, Kind
@@ -15,6 +16,7 @@ from portbench.plan.cases import Candidate
 from portbench.results.records import Verdict
 
 WROTE_NOTHING = "the shader wrote nothing, so this run says little of it"
+_GIVE_IT_WORK = "give it work to do, with --set, --buffer and --groups"
 
 
 @dataclass(frozen=True)
@@ -79,16 +81,18 @@ class Scales:
         cause = self.weighed([ran.explained_by] if ran.explained_by else [])
         is_excused = ran.explained_by is not None and all(x.severity != "error" for x in cause)
         if ran.is_stuck and all(x.severity != "error" for x in self.weighed(found)):
-            ran = ran._replace(reason="no run got past a wait, so no output was checked")
+            ran = ran._replace(
+                reason="no run came to an end, so no output was checked",
+                advice="see to what keeps it from ending; more time would not help",
+            )
         if ran.reason:
-            found.append(self.unjudged(ran.reason, name))
+            found.append(self.unjudged(ran.reason, name, ran.advice))
         if ran.mismatch and not is_excused:
             return _verdict(candidate, self.weighed(found), "wrong", ran.mismatch)
         if ran.reason:
             return _verdict(candidate, self.weighed(found), "skipped", ran.reason)
         if is_idle:
-            advice = "give it work to do, with --set, --buffer and --groups"
-            found.append(self.unjudged(WROTE_NOTHING, name, advice))
+            found.append(self.unjudged(WROTE_NOTHING, name, _GIVE_IT_WORK))
         return _verdict(candidate, self.weighed(found), "ok", WROTE_NOTHING if is_idle else None)
 
     def of_adapter(
@@ -96,14 +100,16 @@ class Scales:
     ) -> Verdict:
         """`emulated` are the same case's verdicts, where its inputs are made up."""
         doubts = [x for each in emulated for x in each.findings if made_up.is_doubt(x)]
+        advice = _GIVE_IT_WORK if CHANGED_NO_OUTPUT in (ran.reason or "") else ""
         if doubts and ran.status in ("wrong", "timeout", "crashed"):
             reason = f"{ran.status}, perhaps from the made-up inputs: {ran.reason}"
             ran = replace(ran, status="skipped", reason=reason, unjudged=True)
+            advice = made_up.ADVICE
         if not ran.unjudged:
             return ran
         told = [x for each in emulated for x in each.findings if x.message == WROTE_NOTHING]
-        finding = told[0] if told else self.unjudged(ran.reason or "", candidate.case.variant)
-        return replace(ran, findings=self.weighed([finding]))
+        own = self.unjudged(ran.reason or "", candidate.case.variant, advice)
+        return replace(ran, findings=self.weighed([told[0] if told else own]))
 
 
 def _verdict(
