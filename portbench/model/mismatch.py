@@ -1,10 +1,10 @@
 """Compares an output with its bounds on the host, and says how they differ."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from portbench.model.fields import Array, FieldPath, bits_of, field_label, field_of, field_paths
+from portbench.model.fields import Array, FieldPath, bits_of, field_of, field_paths
 from portbench.model.resources import Memory, Texture, poison
 
 
@@ -34,11 +34,23 @@ class Mismatch(NamedTuple):
             *texel, channel = map(int, np.unravel_index(self.first, memory.shape))
             place = f"texel ({', '.join(map(str, reversed(texel)))}), channel {'rgba'[channel]}"
         elif self.field:
-            place += f", in `{field_label(name, self.field)}`"
+            place += f", in `{name}{self._path(memory.element)}`"
         return (
             f"{self.differing:,} of {memory.count:,} elements of `{name}` differ{unwritten}; "
             f"the first is at {place}: expected {expected}, got {show(self.actual)}"
         )
+
+    def _path(self, element: np.dtype[Any]) -> str:
+        """Such as `.rows[3].colour[1]`. A whole buffer may be one struct, around a long array."""
+        text, byte = "", self.byte
+        for member in self.field:
+            assert element.fields is not None
+            held, offset = element.fields[member][:2]
+            element = held.base
+            position, byte = divmod(byte - offset, element.itemsize)
+            indices = np.unravel_index(position, held.shape) if held.shape else ()
+            text += f".{member}" + "".join(f"[{index}]" for index in indices)
+        return text
 
 
 def mismatch(actual: Array, low: Array, high: Array) -> Mismatch | None:

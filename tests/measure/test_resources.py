@@ -6,6 +6,7 @@ from declaring import declare, timed, verified
 from msgspec.structs import replace
 
 import portbench as pb
+from portbench.model.mismatch import mismatch
 from portbench.model.resources import NUMPY_TYPES
 
 MAIN = "@compute @workgroup_size(1) fn main(@builtin(global_invocation_id) id: vec3u)"
@@ -92,7 +93,17 @@ def test_each_field_of_a_struct_has_its_own_tolerance(runner):
     assert timed(runner, particles(tolerance={"position": 0.01}))["only"].status == "ok"
     assert statuses(runner, particles(relative={"position": 2e-3})) == ["ok"]
     (outcome,) = verified(runner, particles(tolerance={"motion": 0.01}))
-    assert "index 0, in `particles.position`: expected 1.0, got 1.001" in outcome.reason
+    assert "index 0, in `particles.position[0]`: expected 1.0, got 1.001" in outcome.reason
+
+
+def test_a_wrong_number_is_found_within_the_arrays_of_its_struct():
+    cell = np.dtype([("mass", "f4"), ("speed", "f4", 2)])
+    right = np.zeros(2, [("count", "u4"), ("cells", cell, (3, 5))])
+    wrong = right.copy()
+    wrong["cells"]["speed"][1, 2, 4, 1] = 7
+    told = mismatch(wrong, right, right).describe("grid", pb.Output(right.dtype, 2))
+    assert "index 1, in `grid.cells[2][4].speed[1]`: expected 0.0, got 7.0" in told
+    assert mismatch(right, right, right) is None
 
 
 @pytest.mark.parametrize(
