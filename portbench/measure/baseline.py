@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from portbench.errors import CaseFailure, Shortage, UsageError
+from portbench.measure.outcome import Outcome
 from portbench.model.adapter import Adapter
 from portbench.model.fields import Array, bits_of, field_of, field_paths
 from portbench.model.job import Job
@@ -18,12 +19,18 @@ from portbench.plan.problem import Problem
 CHANGED_NO_OUTPUT = "changed no output"
 
 _RUNS = 3
+_RUNS_BEFORE_BLAME = 20
 
 log = logging.getLogger(__name__)
 
 
 class Unrepeatable(Shortage):
     """The baseline ran and wrote, but something else each time."""
+
+    def __init__(self, baseline: str, difference: str) -> None:
+        super().__init__(
+            f"the baseline, {baseline}, does not repeat itself, so it is no reference: {difference}"
+        )
 
 
 class Baseline:
@@ -34,6 +41,7 @@ class Baseline:
         self._candidate = baseline_candidate(problem, adapter)
         self.failure = self._candidate.failure
         self._has_run = False
+        self._is_confirmed = False
 
     def _noted(self, outputs: Mapping[str, Array], timed: bool) -> Mapping[str, Array]:
         is_first, self._has_run = not self._has_run, True
@@ -69,6 +77,20 @@ class Baseline:
             f"run ({cause.status}: {first_line})"
         )
 
+    def confirm(self, job: Job, reason: str, verify: Callable[[Job], Outcome]) -> None:
+        """Raises Unrepeatable. A racy baseline may well agree with itself a few times, so it runs
+        some more before `job` is called wrong by it, for `reason`."""
+        model = self._candidate.job
+        if job == model:
+            self.failure = Unrepeatable(self._candidate.case.variant, reason)
+        if model and not (self._is_confirmed or self.failure):
+            runs = (verify(model) for _ in range(_RUNS_BEFORE_BLAME))
+            if wrong := next((each for each in runs if each.status == "wrong"), None):
+                self.failure = Unrepeatable(self._candidate.case.variant, str(wrong.reason))
+            self._is_confirmed = True
+        if isinstance(self.failure, Unrepeatable):
+            raise self.failure
+
 
 def reference_from(
     problem: Problem, run: Callable[[], Mapping[str, Array]]
@@ -90,10 +112,7 @@ def reference_from(
     for _ in range(_RUNS - 1):
         for name, values in run().items():
             if found := mismatch(values, *bounds[name]):
-                raise Unrepeatable(
-                    f"the baseline, {baseline}, does not repeat itself, so it is no reference: "
-                    + found.describe(name, memories[name])
-                )
+                raise Unrepeatable(baseline, found.describe(name, memories[name]))
     return bounds
 
 

@@ -218,6 +218,8 @@ class Runner:
                     outcome.probed_size = self._probed_size(job)
             outcome.worker = self._workspace.device.id
             if outcome.status == "wrong":
+                if timed:  # `verify` has the emulator to tell of a race
+                    self._confirm_reference(loaded, job, outcome, timeout)
                 with self._within(timeout):
                     explain_wrong(outcome, job, loaded, self.adapter)
             elif outcome.status == "ok" and self._baseline and not loaded.checker.has_reference:
@@ -240,6 +242,16 @@ class Runner:
                 self._seconds_left()  # the deadline is not the baseline's fault
 
         loaded.checker.set_bounds(self._baseline.bounds_for(job, run, timed))
+
+    def _confirm_reference(
+        self, loaded: LoadedProblem, job: Job, wrong: Outcome, timeout: float
+    ) -> None:
+        def verify(model: Job) -> Outcome:
+            with self._within(timeout):
+                return loaded.verify(model)
+
+        if self._baseline and self._baseline.problem is loaded.problem:
+            self._baseline.confirm(job, str(wrong.reason), verify)
 
     def _probed_size(self, job: Job) -> int | None:
         workgroups = {math.prod(step.workgroup) for step in job.passes}

@@ -77,6 +77,22 @@ def test_a_baseline_that_does_not_repeat_itself_is_named(runner, monkeypatch):
     assert (old.unjudged, new.unjudged) == (False, True)  # an append by atomics passes --strict
 
 
+@pytest.mark.parametrize(("is_racy", "status"), [(True, "skipped"), (False, "wrong")])
+def test_a_baseline_runs_again_before_a_rival_is_blamed(runner, monkeypatch, is_racy, status):
+    real = runner.outputs
+
+    def lucky(*arguments):
+        """The runs that make the reference all lose a race alike, and the later ones do not."""
+        return {"dst": real(*arguments)["dst"] + np.float32([is_racy, 0, 0])}
+
+    monkeypatch.setattr(runner, "outputs", lucky)
+    kernel = kernel_of({"old": "dst[i] = src[i];", "new": "dst[i] = -src[i];"})
+    old, new = timed(runner, kernel).values()
+    assert old.status == ("skipped" if is_racy else "ok")
+    assert (new.status, new.seconds) == (status, None)
+    assert ("the baseline, old, does not repeat itself" in new.reason) == is_racy
+
+
 def test_a_tolerance_that_allows_any_value_is_refused(runner):
     with pytest.raises(pb.UsageError, match="nothing is left to check"):
         statuses(runner, kernel_of({"old": "dst[i] = src[i];"}, tolerance=(0, 1e39)))
