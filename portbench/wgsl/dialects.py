@@ -1,10 +1,11 @@
 """Between the WGSL that browsers take and the WGSL that wgpu takes."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from portbench.wgsl.edits import Edit, edited
 from portbench.wgsl.module import load
+from portbench.wgsl.predeclared import extension_of
 from portbench.wgsl.tokens import Tokens, scan, without_comments
 
 _BROWSER_ONLY = ("subgroups", "subgroup_id", "subgroup_uniformity")
@@ -29,6 +30,7 @@ def for_wgpu(text: str) -> str:
 
 def _directives(tokens: Tokens) -> Iterator[Edit]:
     texts, offsets = tokens
+    dropped = {*_BROWSER_ONLY, *_idle_extensions(texts)}
     for first, keyword in enumerate(texts):
         if keyword not in ("enable", "requires"):
             continue
@@ -36,10 +38,16 @@ def _directives(tokens: Tokens) -> Iterator[Edit]:
         while last < len(texts) and texts[last] == ",":
             last += 1 if texts[last + 1] == ";" else 2
         names = texts[first + 1 : last : 2]
-        kept = [name for name in names if name not in _BROWSER_ONLY]
+        kept = [name for name in names if name not in dropped]
         if kept != names and texts[last] == ";":
             directive = f"{keyword} {', '.join(kept)};" if kept else ""
             yield Edit(offsets[first], offsets[last] + 1, directive)
+
+
+def _idle_extensions(texts: Collection[str]) -> Iterator[str]:
+    """wgpu refuses the directive on a device without the feature, even if nothing uses it."""
+    if "wgpu_ray_query" in texts and "ray_query" not in map(extension_of, set(texts)):
+        yield "wgpu_ray_query"
 
 
 def _lanes(tokens: Tokens) -> Iterator[Edit]:

@@ -342,3 +342,11 @@ def test_init_takes_vectors_as_rows_or_as_they_are_saved(runner, folder, dtype):
     text = declaration_of("scene.wgsl", {"buffers": {"normals": "normals.npy"}})
     (folder / "scene.py").write_text(text)
     assert statuses(runner, "scene.py") == ["ok"]
+
+
+def test_ray_queries_are_refused_where_they_are_used_and_not_where_only_enabled(runner, folder):
+    (folder / "enabled.wgsl").write_text(text := f"enable wgpu_ray_query;\n{SCALE}")
+    assert statuses(runner, "enabled.wgsl") == ["ok"]
+    (folder / "used.wgsl").write_text(text + "fn trace() { var query: ray_query; }")
+    (row,) = pb.run_kernel("used.wgsl", adapters="software:8", quick=True)
+    assert row.status == "skipped" and "ray-query" in row.reason
