@@ -350,3 +350,50 @@ def test_ray_queries_are_refused_where_they_are_used_and_not_where_only_enabled(
     (folder / "used.wgsl").write_text(text + "fn trace() { var query: ray_query; }")
     (row,) = pb.run_kernel("used.wgsl", adapters="software:8", quick=True)
     assert row.status == "skipped" and "ray-query" in row.reason
+
+
+@pytest.mark.parametrize(
+    ("held", "read", "guessed"),
+    [
+        ("vec4u", "f32(p.w)", 1),
+        ("Sides", "f32(p.w)", 32),
+        ("Cloud", "p.particleCountF", 1024),
+        ("Cloud", "p.cellSize", 1),
+        ("Cloud", "p.box_min.y", -1),
+        ("Cloud", "p.box_max.y", 1),
+        ("Cloud", "p.min_radius", 1),
+    ],
+)
+def test_a_uniform_is_guessed_from_its_name(runner, folder, held, read, guessed):
+    (folder / "guess.wgsl").write_text(f"""struct Sides {{ w: u32, h: u32 }}
+        struct Cloud {{
+            particleCountF: f32, cellSize: f32, min_radius: f32, box_min: vec3f, box_max: vec3f
+        }}
+        @group(0) @binding(0) var<uniform> p: {held};
+        @group(0) @binding(1) var<storage, read_write> dst: array<f32>;
+        @compute @workgroup_size(1) fn main() {{ dst[0] = {read}; }}""")
+    assert outputs(runner, "guess.wgsl")["dst"][0] == guessed
+
+
+@pytest.mark.parametrize(
+    ("body", "start", "result"),
+    [("atomicStore(&total, 0u);", "1 workgroup", 0), ("atomicAdd(&total, 1u);", "zeros", 1024)],
+)
+def test_a_counter_starts_at_zero_unless_it_is_only_stored_to(runner, folder, body, start, result):
+    (folder / "counter.wgsl").write_text(f"""
+        @group(0) @binding(0) var<storage, read_write> total: atomic<u32>;
+        @compute @workgroup_size(1) fn main() {{ {body} }}""")
+    assert start in selection_of("counter.wgsl", {}).kernel.note
+    assert statuses(runner, "counter.wgsl") == ["ok"]
+    assert outputs(runner, "counter.wgsl")["total"].tolist() == [result]
+
+
+@pytest.mark.parametrize(("index", "kinds"), [("id.x", set()), ("id.x + 1", {"out-of-range"})])
+def test_the_grid_fits_an_array_of_fixed_length(folder, index, kinds):
+    (folder / "fixed.wgsl").write_text(f"""struct Line {{ steps: array<array<u32, 256>, 2> }}
+        @group(0) @binding(0) var<storage, read_write> line: Line;
+        @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {{
+            line.steps[1][{index}] = id.x;
+        }}""")
+    rows = pb.verify_kernel("fixed.wgsl", emulate_only=True)
+    assert {each.kind for row in rows for each in row.findings} == kinds

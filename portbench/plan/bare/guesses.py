@@ -20,6 +20,7 @@ _COUNTS = {"n", "ne", "count", "len", "length", "size", "num", "total", "element
 _ZEROS = {"offset", "start", "base", "first", "index", "idx", "pad", "padding", "shift", "origin"}
 _TOTALS = {"size", "total", "elements", "numel", "threads"}
 _FEW = {"sample", "samples", "iterations", "steps", "bounces", "lights"}  # for each invocation
+_LOWER_BOUNDS = {"min", "lower"}
 _MATRIX_SIDES = {"m", "n", "k"}
 
 
@@ -85,12 +86,17 @@ def guess(
     *outer, last = path.split(".")
     is_part = bool(outer) and (last.isdigit() or last in ("x", "y", "z", "w"))
     words = words_of(outer[-1] if is_part else last)
-    axis = None if is_part and last == "w" and len(outer) > 1 else axis_named(path)
+    is_in_vector = len(outer) > 1 or set(siblings) == set("xyzw")
+    axis = None if is_part and last == "w" and is_in_vector else axis_named(path)
     if scalar.kind == "float":
         if words & {"eps", "epsilon"}:
             return 1e-3
         if is_part and outer[-1].isdigit() and int(outer[-1]) < 4 and not last.isdigit():
             return float("xyzw".index(last) == int(outer[-1]))  # a matrix is the identity
+        if words & _LOWER_BOUNDS and (is_part or words & {"x", "y", "z"}):
+            return -1.0  # the corner of a box, which then holds the made-up floats
+        if words & {"count", "num"}:  # unlike a size or a length, this is no distance
+            return float(guess(path, types.U32, extent, siblings))
         return 1.0 if axis is None else float(extent.plane[axis])
     if words & {"last", "end"}:
         return extent.count

@@ -97,8 +97,8 @@ def _buffer(
     fills = buffer_fills(name, type_, extent)
     if array is not None:
         array, fills = arrays.for_buffer(name, array, element, count), []
-    elif all(fill == Fill(fill.path, "constant", 0) for fill in fills) and is_written:
-        start = "zero"
+    elif start == "data" and is_written and all(x == Fill(x.path, "constant", 0) for x in fills):
+        start = "zero"  # what is only stored to stays poisoned, so that storing a zero shows
     dtype: Any = element.base if element.base.names else _SCALAR_NAMES[element.base.name]
     # A uniform's binding is rounded up as its struct is.
     align = max(16 // element.base.itemsize, 1) if variable.space == "uniform" else 1

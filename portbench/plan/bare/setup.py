@@ -95,11 +95,20 @@ class Setup:
             sizes = [covered[: _dimensions(covered)]]
         size = max(filter(None, sizes), key=lambda each: (math.prod(each), len(each)), default=None)
         if size is None:
-            usual = max(guesses.USUAL_COUNT, math.prod(self.entry.workgroup_size))
-            return Extent.of(usual, dimensions)
+            usual = guesses.USUAL_COUNT
+            if dimensions == 1:
+                usual = min(usual, self._fixed_length() or usual)
+            return Extent.of(max(usual, math.prod(self.entry.workgroup_size)), dimensions)
         if len(size) == 1:
             return Extent.of(size[0], dimensions)
         return Extent(math.prod(size), three(size))
+
+    def _fixed_length(self) -> int:
+        """Of the longest array in its buffers, if the shader fixes the size of all; else 0."""
+        held = [each.type for each in self._variables.values() if not is_uniform(each)]
+        if any(isinstance(each, types.Texture) or types.runtime_tail(each) for each in held):
+            return 0
+        return max(map(_longest_array, held), default=0)
 
     def _texture_dimensions(self) -> int:
         written = (
@@ -238,7 +247,8 @@ def _grid_axes(entry: wgsl.EntryPoint) -> int:
 
 def _is_one_workgroup(entry: wgsl.EntryPoint) -> bool:
     """More would all do the same, unless they share out the work through atomics."""
-    has_atomics = any(x.space == "storage" and _holds_atomics(x.type) for x in entry.resources)
+    read = (each for each in entry.resources if each.name in entry.reads)
+    has_atomics = any(each.space == "storage" and _holds_atomics(each.type) for each in read)
     return not (has_atomics or _grid_axes(entry))
 
 
@@ -248,6 +258,14 @@ def _holds_atomics(type_: types.Type) -> bool:
     if isinstance(type_, types.Array):
         return _holds_atomics(type_.element)
     return isinstance(type_, types.Atomic)
+
+
+def _longest_array(type_: types.Type) -> int:
+    if isinstance(type_, types.Struct):
+        return max(_longest_array(member.type) for member in type_.members)
+    if isinstance(type_, types.Array):
+        return max(type_.count or 0, _longest_array(type_.element))
+    return 0
 
 
 def _listed(items: list[str]) -> str:
