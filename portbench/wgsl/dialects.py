@@ -9,6 +9,11 @@ from portbench.wgsl.predeclared import extension_of
 from portbench.wgsl.tokens import Tokens, scan, without_comments
 
 _BROWSER_ONLY = ("subgroups", "subgroup_id", "subgroup_uniformity")
+_NEVER_ASKED_FOR = {
+    "wgpu_ray_query": "ray_query",
+    "wgpu_binding_array": "binding_array",
+    "wgpu_cooperative_matrix": "subgroup_matrix",
+}
 _TAKE_A_LANE = ("subgroupBroadcast", "subgroupShuffle", "quadBroadcast")
 _REWRITES = {
     "unrestricted_pointer_parameters": "wgpu passes only pointers to whole function and private "
@@ -46,8 +51,9 @@ def _directives(tokens: Tokens) -> Iterator[Edit]:
 
 def _idle_extensions(texts: Collection[str]) -> Iterator[str]:
     """wgpu refuses the directive on a device without the feature, even if nothing uses it."""
-    if "wgpu_ray_query" in texts and "ray_query" not in map(extension_of, set(texts)):
-        yield "wgpu_ray_query"
+    for directive, extension in _NEVER_ASKED_FOR.items():
+        if directive in texts and extension not in map(extension_of, set(texts)):
+            yield directive
 
 
 def _lanes(tokens: Tokens) -> Iterator[Edit]:

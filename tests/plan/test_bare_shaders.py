@@ -345,7 +345,8 @@ def test_init_takes_vectors_as_rows_or_as_they_are_saved(runner, folder, dtype):
 
 
 def test_ray_queries_are_refused_where_they_are_used_and_not_where_only_enabled(runner, folder):
-    (folder / "enabled.wgsl").write_text(text := f"enable wgpu_ray_query;\n{SCALE}")
+    text = f"enable wgpu_ray_query, wgpu_binding_array, wgpu_cooperative_matrix;\n{SCALE}"
+    (folder / "enabled.wgsl").write_text(text)
     assert statuses(runner, "enabled.wgsl") == ["ok"]
     (folder / "used.wgsl").write_text(text + "fn trace() { var query: ray_query; }")
     (row,) = pb.run_kernel("used.wgsl", adapters="software:8", quick=True)
