@@ -36,6 +36,13 @@ def fleet(tmp_path):
     return tmp_path
 
 
+def test_a_gap_names_a_problem_that_has_no_sizes(tmp_path):
+    sized = (case("new", 1.0, sizes={"n": n}, scaled=()) for n in (1, 2))
+    write(tmp_path / "a.jsonl", adapter("A"), case("old", 2.0, sizes={}), *sized)
+    gaps = [each.ship.gaps for each in advisor(tmp_path).recommendations() if each.ship.gaps]
+    assert gaps == [{"A at the default sizes": "not run"}]
+
+
 def test_pennycooks_worked_example(tmp_path):
     for n, (own, best) in enumerate(zip((25, 12.5, 25, 5, 5), (25, 10, 12.5, 5, 1), strict=True)):
         write(tmp_path / f"{n}.jsonl", adapter(str(n)), case("own", own), case("best", best))

@@ -108,6 +108,13 @@ def test_a_constant_is_tuned_and_the_grid_follows_it():
     }
 
 
+@pytest.mark.parametrize(("workgroup", "is_past_limits"), [(256, False), (512, True)])
+def test_tune_explains_its_mark_for_raised_limits(workgroup, is_past_limits):
+    text = cli("tune", "scale.wgsl", "--set", f"workgroup={workgroup}", *SOFTWARE).stdout
+    assert (f"WORKGROUP={workgroup} *" in text) == is_past_limits
+    assert ("* needs more than WebGPU's default limits" in text) == is_past_limits
+
+
 def test_a_grid_that_does_not_follow_a_constant_makes_it_wrong(runner):
     settings = {"params": {"WORKGROUP": [32, 64], "n": 128}, "groups": 2}
     assert statuses(runner, "scale.wgsl", **settings) == ["wrong", "ok"]
