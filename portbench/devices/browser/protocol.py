@@ -35,7 +35,7 @@ _Decoded = TypeVar("_Decoded")
 
 
 class GpuInfo(Struct, frozen=True):
-    """A browser may leave any name blank. It tells the last three only to developers."""
+    """A browser may leave any name blank. It tells the last two only to developers."""
 
     limits: Limits
     features: Names = frozenset()
@@ -47,7 +47,6 @@ class GpuInfo(Struct, frozen=True):
     description: Text = ""
     backend: Text = ""
     driver: Text = ""
-    type: Text = ""
 
     @property
     def names(self) -> tuple[str, str, str]:
