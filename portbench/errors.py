@@ -29,6 +29,7 @@ class CaseFailure(PortbenchError):
     """One case cannot go on. It becomes a row with this status and reason."""
 
     unjudged = False
+    advice = ""
 
     def __init__(self, status: Status, reason: str) -> None:
         super().__init__(reason)

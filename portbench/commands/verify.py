@@ -215,7 +215,7 @@ class Verification:
                 if f"`{name}`" in (outcome.reason or ""):
                     reason = f"it ran, but `{name}` follows the order of atomic updates"
                     return Verdict(case.id, "skipped", f"{reason}, so only the emulator judges it")
-        return scales.of_adapter(candidate, outcome.verdict(case.id), emulated)
+        return scales.of_adapter(candidate, outcome, emulated)
 
     def _free_in_order(self, problem: Problem, job: Job) -> list[str]:
         """A driver may repeat such an output a few times by chance, and then give another."""

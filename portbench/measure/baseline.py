@@ -16,7 +16,7 @@ from portbench.model.resources import Memory, poison
 from portbench.plan.cases import baseline_candidate
 from portbench.plan.problem import Problem
 
-CHANGED_NO_OUTPUT = "changed no output"
+GIVE_IT_WORK = "give it work to do, with --set, --buffer and --groups"
 
 _RUNS = 3
 _RUNS_BEFORE_BLAME = 20
@@ -100,8 +100,9 @@ def reference_from(
     first = run()
     if _is_untouched(problem, first):
         raise Shortage(
-            f"the baseline, {baseline}, {CHANGED_NO_OUTPUT}, so there is nothing to check; "
-            "see to its grid, its uniforms and its inputs"
+            f"the baseline, {baseline}, changed no output, so there is nothing to check; "
+            "see to its grid, its uniforms and its inputs",
+            GIVE_IT_WORK,
         )
     bounds = {
         name: bounds_around(values, memories[name], problem.kernel.tolerance)

@@ -13,6 +13,7 @@ class Outcome(Struct, kw_only=True):
     status: Status = "ok"
     reason: str | None = None
     unjudged: bool = False
+    advice: str = ""  # about `reason`, where more time would not help
     subgroup_size: int | None = None  # as the pipeline reported it
     probed_size: int | None = None  # else, what a probe with the same workgroup got
     assumes_linear_lanes: bool = False
@@ -24,7 +25,12 @@ class Outcome(Struct, kw_only=True):
 
     @classmethod
     def of(cls, failure: CaseFailure) -> "Outcome":
-        return cls(status=failure.status, reason=str(failure), unjudged=failure.unjudged)
+        return cls(
+            status=failure.status,
+            reason=str(failure),
+            unjudged=failure.unjudged,
+            advice=failure.advice,
+        )
 
     def verdict(self, case: str) -> Verdict:
         return Verdict(

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from portbench import wgsl
 from portbench.errors import Status, UnreadableShader
-from portbench.measure.baseline import CHANGED_NO_OUTPUT
+from portbench.measure.baseline import GIVE_IT_WORK
 from portbench.measure.emulation import SizeVerdict
+from portbench.measure.outcome import Outcome
 from portbench.measure.verification import made_up, waivers
 from portbench.model.findings import Finding, Kind
 from portbench.model.job import Job
@@ -16,7 +17,6 @@ from portbench.plan.cases import Candidate
 from portbench.results.records import Verdict
 
 WROTE_NOTHING = "the shader wrote nothing, so this run says little of it"
-_GIVE_IT_WORK = "give it work to do, with --set, --buffer and --groups"
 
 
 @dataclass(frozen=True)
@@ -92,15 +92,15 @@ class Scales:
         if ran.reason:
             return _verdict(candidate, self.weighed(found), "skipped", ran.reason)
         if is_idle:
-            found.append(self.unjudged(WROTE_NOTHING, name, _GIVE_IT_WORK))
+            found.append(self.unjudged(WROTE_NOTHING, name, GIVE_IT_WORK))
         return _verdict(candidate, self.weighed(found), "ok", WROTE_NOTHING if is_idle else None)
 
     def of_adapter(
-        self, candidate: Candidate, ran: Verdict, emulated: Sequence[Verdict]
+        self, candidate: Candidate, outcome: Outcome, emulated: Sequence[Verdict]
     ) -> Verdict:
         """`emulated` are the same case's verdicts, where its inputs are made up."""
         doubts = [x for each in emulated for x in each.findings if made_up.is_doubt(x)]
-        advice = _GIVE_IT_WORK if CHANGED_NO_OUTPUT in (ran.reason or "") else ""
+        ran, advice = outcome.verdict(candidate.case.id), outcome.advice
         if doubts and ran.status in ("wrong", "timeout", "crashed"):
             reason = f"{ran.status}, perhaps from the made-up inputs: {ran.reason}"
             ran = replace(ran, status="skipped", reason=reason, unjudged=True)
