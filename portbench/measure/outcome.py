@@ -16,7 +16,6 @@ class Outcome(Struct, kw_only=True):
     advice: str = ""  # about `reason`, where more time would not help
     subgroup_size: int | None = None  # as the pipeline reported it
     probed_size: int | None = None  # else, what a probe with the same workgroup got
-    assumes_linear_lanes: bool = False
     timer: Timer = "wall"
     iterations: int = 0
     samples: tuple[float, ...] = ()  # seconds per run
@@ -39,6 +38,5 @@ class Outcome(Struct, kw_only=True):
             self.reason,
             subgroup_size=self.subgroup_size,
             probed_size=self.probed_size,
-            assumes_linear_lanes=self.assumes_linear_lanes,
             unjudged=self.unjudged,
         )
