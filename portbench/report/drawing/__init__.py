@@ -2,16 +2,19 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import matplotlib as mpl
 import seaborn as sns
 
-from portbench.report.charts import Bars, Chart, Dots, Grid, Lines
-from portbench.report.colours import MUTED, RULE, Style
+from portbench.report.charts import Bars, Chart, Dots, Grid, Lines, RowChart
+from portbench.report.colours import BAD, MUTED, RULE, Style
 from portbench.report.drawing import lines, rows
 from portbench.report.drawing.canvas import SMALL, Canvas
 from portbench.report.drawing.svg import Image
+
+_MOST_ROWS, _MOST_LINES = 48, 12
 
 _SETTINGS: dict[Any, Any] = {
     **sns.axes_style("whitegrid"),
@@ -34,6 +37,7 @@ def draw(chart: Chart, styles: Mapping[str, Style], name: str) -> Image:
     with mpl.rc_context(_SETTINGS | {"svg.hashsalt": name}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         canvas = Canvas(chart.title, chart.subtitle)
+        chart = _what_fits(chart, canvas)
         match chart:
             case Lines():
                 lines.draw_lines(canvas, chart, styles)
@@ -44,3 +48,19 @@ def draw(chart: Chart, styles: Mapping[str, Style], name: str) -> Image:
             case Grid():
                 rows.draw_grid(canvas, chart)
         return canvas.image()
+
+
+def _what_fits(chart: Chart, canvas: Canvas) -> Chart:
+    """Says on the canvas what is left out, since that may be the fastest."""
+
+    def say(most: int, count: int, things: str) -> None:
+        text = f"Only the first {most} of {count:,} {things}. The page's table has them all."
+        canvas.paragraph(text, SMALL, color=BAD)
+
+    if isinstance(chart, Lines) and len(chart.series) > _MOST_LINES:
+        say(_MOST_LINES, len(chart.series), "lines")
+        return replace(chart, series=chart.series[:_MOST_LINES])
+    if isinstance(chart, RowChart) and len(chart.rows) > _MOST_ROWS:
+        say(_MOST_ROWS, len(chart.rows), "rows")
+        return replace(chart, rows=chart.rows[:_MOST_ROWS])
+    return chart

@@ -14,17 +14,14 @@ from portbench.report.colours import MUTED, Style
 from portbench.report.drawing.canvas import SMALL, WIDTH, Canvas, log_ticks, number, width_of
 from portbench.report.drawing.svg import Point
 
-_MOST_SERIES = 12
-
 
 def draw_lines(canvas: Canvas, chart: Lines, styles: Mapping[str, Style]) -> None:
-    shown = chart.series[:_MOST_SERIES]
-    looks = {series.variant: styles[series.variant] for series in shown}
+    looks = {series.variant: styles[series.variant] for series in chart.series}
     canvas.legend(looks)
     canvas.paragraph(chart.y_label, SMALL, color=MUTED)
     canvas.y += 4
     axes = canvas.axes(32, WIDTH - 10, 125)
-    points = [(s.variant, x, estimate) for s in shown for x, estimate in s.points.items()]
+    points = [(s.variant, x, estimate) for s in chart.series for x, estimate in s.points.items()]
     names, xs, estimates = zip(*points, strict=True)
     sns.lineplot(
         x=np.array(xs, float),
@@ -43,7 +40,7 @@ def draw_lines(canvas: Canvas, chart: Lines, styles: Mapping[str, Style]) -> Non
         ax=axes,
     )
     _scale(axes, chart, sorted(set(xs)), [estimate.value for estimate in estimates])
-    for series in shown:
+    for series in chart.series:
         colour = looks[series.variant].colour
         if bands := [(float(x), *e.interval) for x, e in series.points.items() if e.interval]:
             at, low, high = zip(*bands, strict=True)

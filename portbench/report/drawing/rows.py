@@ -28,7 +28,6 @@ from portbench.results.row import Ratio
 
 T = TypeVar("T")
 
-_MOST_ROWS = 48
 _WIDEST_LABEL = 130
 _HEADING = 18  # also the height of a grid's row, so that a heading takes up one
 _TINY = 7
@@ -95,7 +94,7 @@ def _ends(ratio: Ratio) -> tuple[float, float]:
 
 
 def draw_bars(canvas: Canvas, chart: Bars, styles: Mapping[str, Style]) -> None:
-    rows, pitch = chart.rows[:_MOST_ROWS], 15
+    rows, pitch = chart.rows, 15
     canvas.y += LINE if chart.mark else 0
     axes, ys = _lay_out(canvas, rows, pitch, _label_width(rows), WIDTH - 2)
     limits = axes.get_ylim()
@@ -146,7 +145,7 @@ def draw_bars(canvas: Canvas, chart: Bars, styles: Mapping[str, Style]) -> None:
 
 
 def draw_dots(canvas: Canvas, chart: Dots, styles: Mapping[str, Style]) -> None:
-    rows = chart.rows[:_MOST_ROWS]
+    rows = chart.rows
     names = list(dict.fromkeys(name for row in rows for name in row.value))
     are_variants = all(name in styles for name in names)
     looks = {
@@ -225,7 +224,7 @@ def _dot_scale(axes: Axes, values: Sequence[float], percentages: bool) -> None:
 
 
 def draw_grid(canvas: Canvas, chart: Grid) -> None:
-    rows, pitch = chart.rows[:_MOST_ROWS], _HEADING
+    rows, pitch = chart.rows, _HEADING
     left = _label_width(rows)
     width = min(64, (WIDTH - left) / len(chart.columns))
     centres = [left + width * (index + 0.5) for index in range(len(chart.columns))]

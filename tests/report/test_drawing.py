@@ -1,0 +1,39 @@
+"""A panel that cannot hold everything says so."""
+
+import pytest
+
+from portbench.report.charts import Bar, Bars, Cell, Dots, Grid, Lines, Row, Series
+from portbench.report.colours import styles
+from portbench.report.drawing import draw
+from portbench.results.row import Ratio
+
+ONE = Ratio(1.0, None)
+
+
+def bars(names):
+    return Bars(title="t", axis="GB/s", rows=[Row(name, Bar(ONE, "1x")) for name in names])
+
+
+def dots(names):
+    return Dots(title="t", axis="speed", rows=[Row(name, {"a": ONE}) for name in names])
+
+
+def grid(names):
+    return Grid(title="t", columns=["a"], rows=[Row(name, {"a": Cell(0, "1x")}) for name in names])
+
+
+def lines(names):
+    series = [Series(name, {4: ONE}) for name in names]
+    return Lines(title="t", x_label="n", y_label="GB/s", series=series)
+
+
+@pytest.mark.parametrize("extra", [0, 3])
+@pytest.mark.parametrize(("make", "most"), [(bars, 48), (dots, 48), (grid, 48), (lines, 12)])
+def test_what_is_left_out_is_counted(make, most, extra):
+    names = [f"v{number}" for number in range(most + extra)]
+    chart = make(names)
+    image = draw(chart, styles([names]), "panel")
+    assert len(image.points) == most
+    assert (b"Only the first" in image.svg) == bool(extra)
+    assert (f"first {most} of {most + extra}".encode() in image.svg) == bool(extra)
+    assert names[-1] in str(list(chart.table_rows()))
