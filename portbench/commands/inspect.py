@@ -145,6 +145,10 @@ def _inspect(
     found: dict[str, Any] = {"status": "ok"}
     try:
         if job:  # a driver checks none of this, and may hang on a shader that needs what it lacks
+            require(
+                "subgroup-size-control" not in job.features,
+                "inspect translates with wgpu, which has no @subgroup_size",
+            )
             require_support(job, _as_adapter(gpu.description))
         if isinstance(translated, CaseFailure):
             raise translated

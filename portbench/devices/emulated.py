@@ -49,6 +49,7 @@ def emulated_adapter(subgroup_size: int) -> Adapter:
         features=(
             *("shader-int64", "shader-float32-atomic", "subgroup-barrier", "immediates"),
             *("float32-filterable", "texture-adapter-specific-format-features"),
+            "subgroup-size-control",
         ),
         f16=True,
         f64=True,

@@ -236,7 +236,8 @@ class Machine:
                 nbytes += round_up(variable.type.size, 8)
                 cell_bytes += cells.planes * cells.words * Cell.SIZE
         conditions, invocations = self.conditions, program.invocations
-        subgroups = -(-invocations // conditions.subgroup_size)
+        subgroup_size = program.subgroup_size or conditions.subgroup_size
+        subgroups = -(-invocations // subgroup_size)
         for place in range(records.RESIDENT_GROUPS if conditions.order == Order.SHUFFLED else 1):
             self._set(
                 Group,
@@ -254,7 +255,7 @@ class Machine:
             State,
             records.state,
             **dict(zip(("groups_x", "groups_y", "groups_z"), groups, strict=True)),
-            subgroup_size=conditions.subgroup_size,
+            subgroup_size=subgroup_size,
             order=conditions.order,
             liberties=conditions.liberties,
             invocations=invocations,

@@ -214,7 +214,9 @@ class Runner:
                 self._take_reference(loaded, job, timeout, timed)
             with self._within(timeout):
                 outcome = work(loaded)
-                if job.min_lanes and outcome.subgroup_size is None:
+                if job.fixed_lanes:
+                    outcome.subgroup_size = outcome.subgroup_size or min(job.fixed_lanes)
+                elif job.min_lanes and outcome.subgroup_size is None:
                     outcome.probed_size = self._probed_size(job)
             outcome.worker = self._workspace.device.id
             if outcome.status == "wrong":

@@ -78,6 +78,7 @@ class Pass(Struct, frozen=True):
     writes: frozenset[str]
     workgroup: tuple[int, int, int] = (1, 1, 1)
     workgroup_bytes: int = 0
+    subgroup_size: int | None = None  # if the entry point fixes it
 
 
 class Copy(Struct, frozen=True, tag="copy"):
@@ -103,6 +104,7 @@ class Job(Struct, frozen=True):
     checks: Checks = "all"
     pilot: bool = False
     features: frozenset[str] = frozenset()  # the optional ones that it needs, by wgpu's names
+    fixed_lanes: frozenset[int] = frozenset()  # what its passes fix, if none leaves the size open
 
     @property
     def passes(self) -> list[Pass]:
@@ -111,6 +113,10 @@ class Job(Struct, frozen=True):
     @property
     def shaders(self) -> list[Shader]:
         return list(dict.fromkeys(step.shader for step in self.passes))
+
+    def suits(self, lanes: int) -> bool:
+        """Whether it claims to be right with subgroups of this size."""
+        return lanes in self.fixed_lanes if self.fixed_lanes else lanes >= self.min_lanes
 
     @property
     def writes(self) -> frozenset[str]:

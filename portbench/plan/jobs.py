@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from portbench import wgsl
 from portbench.errors import CaseFailure, Skip, UnreadableShader, UsageError, require, unknown
@@ -66,7 +66,14 @@ def build_job(
         checks=checks,
         pilot=launch.pilot,
         features=frozenset(WGPU_FEATURES.get(name, name) for name in features),
+        fixed_lanes=_fixed_lanes([step for step in steps if isinstance(step, Pass)]),
     )
+
+
+def _fixed_lanes(passes: Sequence[Pass]) -> frozenset[int]:
+    sizes = frozenset(step.subgroup_size for step in passes if step.subgroup_size)
+    others = (wgsl.load(x.shader.wgsl).entry(x.entry) for x in passes if not x.subgroup_size)
+    return sizes if sizes and not any("subgroups" in x.features for x in others) else frozenset()
 
 
 def _with_shaders(

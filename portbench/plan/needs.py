@@ -6,7 +6,12 @@ from collections.abc import Iterable, Mapping
 
 from portbench.devices.drivers import subgroup_switch
 from portbench.errors import Skip, require
-from portbench.model.adapter import WEBGPU_DEFAULT_BINDINGS, WEBGPU_DEFAULT_LIMITS, Adapter
+from portbench.model.adapter import (
+    EMULATOR,
+    WEBGPU_DEFAULT_BINDINGS,
+    WEBGPU_DEFAULT_LIMITS,
+    Adapter,
+)
 from portbench.model.job import Binding, Indirect, Job, Layout, Pass
 from portbench.model.kernel import Dispatch, Launch, three
 from portbench.model.resources import Buffer, Resource, Texture
@@ -32,6 +37,7 @@ WGPU_FEATURES = {
     "subgroups": "subgroup",
     "subgroup_id": "subgroup",
     "subgroup_barrier": "subgroup-barrier",
+    "subgroup_size_control": "subgroup-size-control",
     "subgroup_matrix": "subgroup-matrix",
     "binding_array": "binding-array",
     "ray_query": "ray-query",
@@ -142,6 +148,17 @@ def require_resources(job: Job, buffers: Mapping[str, Resource], adapter: Adapte
             )
 
 
+def _require_fixed_sizes(job: Job, adapter: Adapter) -> None:
+    if job.fixed_lanes and adapter.backend == EMULATOR:
+        fixed = " and ".join(map(str, sorted(job.fixed_lanes)))
+        require(job.suits(adapter.subgroups.largest_size), f"@subgroup_size fixes {fixed} lanes")
+    if adapter.selectable_subgroup_sizes:
+        least, most = adapter.selectable_subgroup_sizes
+        for size in filter(None, (step.subgroup_size for step in job.passes)):
+            offered = f"the adapter offers {least} to {most}"
+            require(least <= size <= most, f"@subgroup_size asks for {size} lanes; {offered}")
+
+
 def require_support(job: Job, adapter: Adapter) -> None:
     """wgpu itself checks neither workgroup memory nor an overridden workgroup size."""
     for name, need in needs_past(job_needs(job), adapter.limits).items():
@@ -154,10 +171,11 @@ def require_support(job: Job, adapter: Adapter) -> None:
         subgroups = adapter.subgroups
         require(subgroups.status == "ok", f"subgroups are {subgroups.status}: {subgroups.reason}")
         require(
-            job.min_lanes <= subgroups.largest_size,
+            bool(job.fixed_lanes) or job.min_lanes <= subgroups.largest_size,
             f"needs {job.min_lanes} lanes; this adapter's subgroups have {subgroups.largest_size}",
         )
     for feature in sorted(job.features - {"shader-f64", "shader-f16", "subgroup"}):
         require(feature in adapter.features, f"the adapter lacks the feature {feature}")
+    _require_fixed_sizes(job, adapter)
     for step in job.passes:
         subgroup_switch.require_compilable(adapter, math.prod(step.workgroup))

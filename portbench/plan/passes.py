@@ -60,6 +60,7 @@ def build_pass(
         writes=resources_of(entry.writes),
         workgroup=entry.workgroup_size,
         workgroup_bytes=entry.workgroup_bytes,
+        subgroup_size=entry.subgroup_size,
     )
 
 

@@ -7,7 +7,12 @@ from typing import NamedTuple
 from portbench.wgsl import tree
 from portbench.wgsl.types import Pointer, Reference, Struct
 
-PLACES_IN_GRID = ("workgroup_id", "global_invocation_id")
+PLACES_IN_GRID = (
+    "workgroup_id",
+    "global_invocation_id",
+    "workgroup_index",
+    "global_invocation_index",
+)
 
 Guards = tuple[tree.Node, ...]  # the conditions and loops that decide whether something runs
 

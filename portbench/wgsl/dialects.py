@@ -1,6 +1,7 @@
 """Between the WGSL that browsers take and the WGSL that wgpu takes."""
 
 import functools
+import re
 from collections.abc import Collection, Iterator
 
 from portbench.wgsl.edits import Edit, edited
@@ -8,7 +9,12 @@ from portbench.wgsl.module import load
 from portbench.wgsl.predeclared import extension_of
 from portbench.wgsl.tokens import Tokens, scan, without_comments
 
-_BROWSER_ONLY = ("subgroups", "subgroup_id", "subgroup_uniformity")
+# wgpu refuses these names, though it runs most of what they stand for.
+_BROWSER_ONLY = (
+    "subgroups subgroup_id subgroup_uniformity texture_and_sampler_let texture_formats_tier1 "
+    "immediate_address_space fragment_depth linear_indexing swizzle_assignment "
+    "uniform_buffer_standard_layout"
+).split()
 _NEVER_ASKED_FOR = {
     "wgpu_ray_query": "ray_query",
     "wgpu_binding_array": "binding_array",
@@ -16,10 +22,15 @@ _NEVER_ASKED_FOR = {
 }
 _TAKE_A_LANE = ("subgroupBroadcast", "subgroupShuffle", "quadBroadcast")
 _REWRITES = {
-    "unrestricted_pointer_parameters": "wgpu passes only pointers to whole function and private "
-    "variables: drop this directive, and pass an index in place of any other",
-    "subgroupElect": "wgpu has no subgroupElect(): write `subgroupBroadcastFirst(lane) == lane`, "
-    "where lane is the subgroup_invocation_id",
+    r"\bunrestricted_pointer_parameters\b": "wgpu passes only pointers to whole function and "
+    "private variables: drop this directive, and pass an index in place of any other",
+    r"\bsubgroupElect\b": "wgpu has no subgroupElect(): write "
+    "`subgroupBroadcastFirst(lane) == lane`, where lane is the subgroup_invocation_id",
+    r"\bbuiltin\s*\(\s*(global_invocation|workgroup)_index\b": "wgpu has no linear indexing: "
+    "work the index out from the builtin that ends in `_id`, and num_workgroups",
+    r"\bswizzle_assignment\b": "wgpu cannot assign to a swizzle: set each component",
+    r"\buniform_buffer_standard_layout\b": "wgpu aligns a uniform's elements to 16 bytes: use "
+    "an array of vec4, or a storage buffer",
 }
 
 
@@ -80,9 +91,9 @@ def for_browser(text: str, *, keep_lines: bool = False) -> str:
 
 def rewrite_hints(text: str) -> list[tuple[int, str]]:
     """The first line of each thing that browsers take and wgpu does not, with what to write."""
-    texts, offsets = scan(without_comments(text))
+    code = without_comments(text)
     return [
-        (text.count("\n", 0, offsets[texts.index(word)]) + 1, rewrite)
-        for word, rewrite in _REWRITES.items()
-        if word in texts
+        (code.count("\n", 0, found.start()) + 1, rewrite)
+        for pattern, rewrite in _REWRITES.items()
+        if (found := re.search(pattern, code))
     ]

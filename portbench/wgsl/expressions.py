@@ -62,6 +62,9 @@ class Expressions:
             is_access_mode = node.name == "atomic" and not node.template  # of a texture, in wgpu
             if meaning is None and node.name in GENERATORS and not is_access_mode:
                 return generate(node.name, [self._template_argument(a) for a in node.template])
+            if meaning is None and node.name == "buffer":
+                cause = "the type `buffer` is of the buffer_view extension, which is not supported"
+                raise Unsupported(cause, node.at)
             if meaning is None:
                 return Opaque(node.name) if extension_of(node.name) else node.name
         return self.integer(node)

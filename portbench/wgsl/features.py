@@ -18,6 +18,7 @@ Feature = Literal[
     "subgroups",
     "subgroup_id",
     "subgroup_barrier",
+    "subgroup_size_control",
     "immediates",
     "subgroup_matrix",
     "binding_array",

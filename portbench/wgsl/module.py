@@ -17,6 +17,7 @@ from portbench.wgsl.types import Member, Struct, Type, lay_out, round_up, runtim
 from portbench.wgsl.uses import Effect, Root, builtin_effect
 
 _STAGES = ("compute", "vertex", "fragment", "task", "mesh")
+_ENABLED: tuple[Feature, ...] = ("f16", "subgroup_size_control")  # needed even if never used
 _BOUND = ("uniform", "storage", "handle")
 
 
@@ -112,8 +113,7 @@ class Module:
     @functools.cached_property
     def features(self) -> frozenset[Feature]:
         """What a device needs to compile the whole module."""
-        enabled: set[Feature] = {"f16"} if "f16" in self.directives else set()
-        return self.features_of(self.pieces) | enabled
+        return self.features_of(self.pieces) | {x for x in _ENABLED if x in self.directives}
 
     def function(self, name: str) -> tree.Function:
         """The typed tree, which leads through its calls to those of the functions that it uses."""
@@ -270,6 +270,15 @@ class EntryPoint:
                 )
         x, y, z = (*sizes, 1, 1, 1)[:3]
         return x, y, z
+
+    @functools.cached_property
+    def subgroup_size(self) -> int | None:
+        """What its @subgroup_size asks for."""
+        with self.module.source.reading(self._piece):
+            size = _number(self.module.checker(self._piece), self._node.attributes, "subgroup_size")
+            if size is not None and not (4 <= size <= 128 and size.bit_count() == 1):
+                raise Invalid(f"@subgroup_size has to be a power of two from 4 to 128, not {size}")
+        return size
 
     @functools.cached_property
     def _reached(self) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, cast, get_args
 
-from portbench.wgsl.errors import Invalid
+from portbench.wgsl.errors import Invalid, Unsupported
 from portbench.wgsl.types import (
     F16,
     F32,
@@ -102,6 +102,8 @@ def generate(name: str, arguments: Sequence[Type | int | str]) -> Type:
             return Matrix(element, *MATRICES[name])
         case "atomic", Scalar() as element:
             return Atomic(element)
+        case "atomic", pair if pair == PLAIN["vec2u"]:
+            raise Unsupported("`atomic<vec2u>` is a 64-bit atomic, which is not supported")
         case "array", Type() as item:
             return array_of(item, None)
         case "array", Type() as item, int(count):

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterable, Iterator
 
-from portbench.wgsl import operators, syntax, tree
+from portbench.wgsl import operators, swizzles, syntax, tree
 from portbench.wgsl.conversions import common_scalar, converted, materialised
 from portbench.wgsl.errors import Invalid
 from portbench.wgsl.expressions import Expressions, Meaning, on_atomic
@@ -136,21 +136,22 @@ class Statements(Expressions):
     def _assignment(self, place: tree.Place, node: syntax.Assignment) -> tree.Statement:
         if node.target is None:
             return tree.Evaluate(*place, materialised(self.value(node.value)))
-        target = self.expression(node.target)
+        written = self.expression(node.target)
+        target, components = swizzles.target_of(written)
         if not isinstance(target.type, Reference):
-            raise Invalid("only a `var`, or one member, element or component of it, can be set")
+            raise Invalid("only a `var`, or a part of one, can be set")
         if target.type.access == "read":
             raise Invalid(f"this is read-only {target.type.space} memory")
-        store = target.type.store
+        store = written.type if components else target.type.store
         if node.operator is None and isinstance(store, Atomic):
             return tree.Evaluate(*place, on_atomic("atomicStore", target, self.value(node.value)))
         if node.operator is None:
-            return tree.Assign(*place, target, self.value(node.value, store))
+            return tree.Assign(*place, target, self.value(node.value, store), components)
         old = tree.Load(*place, store, target)
         _, value, type_ = operators.sides(node.operator, old, self.value(node.value))
         if type_ != store:
             raise Invalid(f"expected {store}, found {type_}")
-        return tree.Update(*place, target, node.operator, value)
+        return tree.Update(*place, target, node.operator, value, components)
 
     def _switch(self, place: tree.Place, node: syntax.Switch) -> tree.Statement:
         selector = self.value(node.selector)

@@ -230,6 +230,7 @@ class Assign(Statement):
 
     target: Expression
     value: Expression
+    components: tuple[int, ...] = ()  # those of a vector that it sets, as in `v.zx = ...`
 
 
 @dataclass(eq=False, slots=True)
@@ -239,6 +240,7 @@ class Update(Statement):
     target: Expression
     operator: str
     value: Expression
+    components: tuple[int, ...] = ()  # as an Assign's
 
 
 @dataclass(eq=False, slots=True)

@@ -112,6 +112,8 @@ class Function(Expressions):
                 self.names[node] = value
             case tree.Declare():
                 self._declare(node)
+            case tree.Assign() | tree.Update() if node.components:
+                self._set_components(node)
             case tree.Assign():
                 places.store(self.place(node.target), self.value(node.value), node.line)
             case tree.Update():
@@ -138,6 +140,17 @@ class Function(Expressions):
                 code.emit(code.jump(self._continues[-1]))
             case _:
                 raise code.unit.refusal("`discard`, which is not for compute shaders")
+
+    def _set_components(self, node: tree.Assign | tree.Update) -> None:
+        vector = self.place(node.target)
+        parts = [self.places.part(vector, each) for each in node.components]
+        if isinstance(node, tree.Update):
+            old = [word for each in parts for word in self.places.words(each, node.line)]
+            words = self.binary(node, old, vector.type, node.value)
+        else:
+            words = self.words(node.value)
+        for each, word in zip(parts, words, strict=True):
+            self.places.store(each, [word], node.line)
 
     def _declare(self, node: tree.Declare) -> None:
         code, variable = self.code, node.variable

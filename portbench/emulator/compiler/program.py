@@ -25,6 +25,7 @@ class Program:
     constants: bytes
     lane_bytes: int
     invocations: int
+    subgroup_size: int | None  # if the entry point fixes it
     features: frozenset[wgsl.Feature]
 
     def calls(self, *prefixes: str) -> bool:
@@ -60,6 +61,7 @@ def compile_entry(source: str, name: str) -> tuple[Program, str]:
         constants=bytes(unit.constants),
         lane_bytes=round_up(unit.lane_bytes, 8),
         invocations=math.prod(entry.workgroup_size),
+        subgroup_size=entry.subgroup_size,
         features=entry.features,
     )
     return program, "\n".join(lines)
@@ -89,6 +91,12 @@ def _input(code: Code, builtin: str | None, entry: wgsl.EntryPoint) -> list[Oper
     def other(name: str) -> list[Operand]:
         return _input(code, name, entry)
 
+    def linear(place: list[Operand], extents: list[Operand]) -> list[Operand]:
+        (x, y, z), (across, down, _) = place, extents
+        return [
+            code.op("add", x, code.op("mul", across, code.op("add", y, code.op("mul", down, z))))
+        ]
+
     width, height, _ = size = entry.workgroup_size
     match builtin:
         case "local_invocation_index":
@@ -106,6 +114,11 @@ def _input(code: Code, builtin: str | None, entry: wgsl.EntryPoint) -> list[Oper
         case "global_invocation_id":
             axes = zip(other("workgroup_id"), size, other("local_invocation_id"), strict=True)
             return [code.op("add", code.op("mul", group, extent), at) for group, extent, at in axes]
+        case "workgroup_index":
+            return linear(other("workgroup_id"), other("num_workgroups"))
+        case "global_invocation_index":
+            counts = zip(other("num_workgroups"), size, strict=True)
+            return linear(other("global_invocation_id"), [code.op("mul", *x) for x in counts])
         case "num_workgroups":
             return of_state("groups_x", "groups_y", "groups_z")
         case "subgroup_size":

@@ -20,7 +20,7 @@ class Configuration:
     is_ruled_out: bool  # by the variant's own constraints
 
     def is_promised_at(self, size: int) -> bool:
-        return not self.is_ruled_out and not (self.job and self.job.min_lanes > size)
+        return not self.is_ruled_out and (self.job is None or self.job.suits(size))
 
 
 def plan_configurations(

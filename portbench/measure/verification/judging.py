@@ -22,10 +22,10 @@ class Judge:
     def _baseline(self) -> tuple[Job, Judgement] | None:
         if self.problem.survey.reference != "baseline":
             return None
-        if not (job := baseline_candidate(self.problem, emulated_adapter(128)).job):
-            return None
-        sizes = tuple(size for size in SUBGROUP_SIZES if size >= job.min_lanes)
-        return job, self._judged(job, sizes, None)
+        for size in reversed(SUBGROUP_SIZES):
+            if job := baseline_candidate(self.problem, emulated_adapter(size)).job:
+                return job, self._judged(job, tuple(filter(job.suits, SUBGROUP_SIZES)), None)
+        return None
 
     def of(self, job: Job, sizes: tuple[int, ...]) -> Judgement:
         if self._baseline is None:
