@@ -290,6 +290,19 @@ def test_lavapipe_runs_at_each_of_its_sizes(tmp_path):
 
 
 @linux_only
+def test_textures_work_at_each_of_lavapipes_sizes_in_turn(tmp_path):
+    (tmp_path / "copy.wgsl").write_text(
+        """@group(0) @binding(0) var src: texture_2d<f32>;
+        @group(0) @binding(1) var dst: texture_storage_2d<rgba8unorm, write>;
+        @compute @workgroup_size(8, 8) fn main(@builtin(global_invocation_id) id: vec3u) {
+            textureStore(dst, id.xy, textureLoad(src, id.xy, 0));
+        }"""
+    )
+    rows = pb.verify_kernel(tmp_path / "copy.wgsl")
+    assert [row.status for row in rows if row.software and not row.emulated] == ["ok"] * 3
+
+
+@linux_only
 def test_wgpu_does_misplace_a_nested_struct(tmp_path):
     layout = """struct Inner { @align(16) x: u32 }
         struct Outer { first: u32, <<|@align(16)>> inner: Inner, rest: array<u32> }

@@ -14,8 +14,9 @@ from portbench.errors import UnavailableError
 from portbench.model.adapter import Adapter
 
 SUBGROUP_SIZES = (4, 8, 16)
+_WIDTH = "LP_NATIVE_VECTOR_WIDTH"
 
-# Mesa 22 ends loops after 65,535 iterations and reuses shaders across vector widths; 26 does not.
+# Mesa 22 ends loops after 65,535 iterations; 26 does not.
 _PACKAGES = ("mesa-lavapipe 26.*", "libvulkan-loader")
 _DISTRIBUTION_HINT = (
     "install your distribution's lavapipe: mesa-vulkan-drivers (Debian, Ubuntu, Fedora) "
@@ -34,7 +35,13 @@ def installed() -> Driver | None:
     if not (prefix / "complete").exists():
         return None
     manifests = os.pathsep.join(map(str, prefix.glob("share/vulkan/icd.d/lvp_icd*.json")))
-    return Driver({"VK_DRIVER_FILES": manifests}, prefix / "lib" / "libvulkan.so.1")
+    environment = {"VK_DRIVER_FILES": manifests} | _cache_for(os.environ.get(_WIDTH, "default"))
+    return Driver(environment, prefix / "lib" / "libvulkan.so.1")
+
+
+def _cache_for(width: str) -> dict[str, str]:
+    """A shared one hands code for one width to another, which then crashes or writes nothing."""
+    return {"MESA_SHADER_CACHE_DIR": str(_prefix() / f"shaders-{width}")}
 
 
 def drives(adapter: Adapter) -> bool:
@@ -44,10 +51,9 @@ def drives(adapter: Adapter) -> bool:
 
 def switches(driver: Driver, subgroup_size: int) -> dict[str, str]:
     """lavapipe runs one 32-bit lane per element of its SIMD vectors."""
-    environment = {"LP_NATIVE_VECTOR_WIDTH": str(32 * subgroup_size)}
-    if driver.loader is None:  # the system's Mesa may be one whose cache ignores the width
-        environment["MESA_SHADER_CACHE_DISABLE"] = "true"
-    return environment
+    width = str(32 * subgroup_size)
+    cache = _cache_for(width) if driver.loader else {"MESA_SHADER_CACHE_DISABLE": "true"}
+    return {_WIDTH: width} | cache
 
 
 def install(why: str, download: bool) -> Driver:
