@@ -24,17 +24,21 @@ GPU = {"adapter_type": "DiscreteGPU", "vendor": "", "description": ""}
 GEFORCE = GPU | {"device": "NVIDIA GeForce RTX 4070", "vendor_id": 0x10DE}
 
 
+@pytest.fixture(scope="module")
+def real_driver():
+    return Machine(Options()).software(8).driver
+
+
 @pytest.fixture
-def fake(monkeypatch):
+def fake(monkeypatch, real_driver):
     """Takes calls from fake_driver/sitecustomize.py, and the backends of the faked system."""
-    driver = Machine(Options()).software(8).driver
 
     def install(calls, backends=("vulkan",)):
         monkeypatch.syspath_prepend(Path(__file__).parents[1] / "fake_driver")
-        for name, value in {**driver.environment, "FAKE_DRIVER": calls}.items():
+        for name, value in {**real_driver.environment, "FAKE_DRIVER": calls}.items():
             monkeypatch.setenv(name, value)
-        if driver.loader:
-            monkeypatch.setenv("LD_PRELOAD", str(driver.loader))
+        if real_driver.loader:
+            monkeypatch.setenv("LD_PRELOAD", str(real_driver.loader))
         monkeypatch.setattr(lavapipe, "installed", lambda: None)
         monkeypatch.setattr(discovery, "_NATIVE_BACKENDS", backends)
 
@@ -87,7 +91,8 @@ def test_a_metal_adapter_without_ids_or_f64(fake):
 @pytest.mark.parametrize("abort", [True, False])
 def test_a_lost_device_costs_one_case(fake, abort):
     fake(f"lose_device('WORKGROUP = 128u', {abort})")
-    results = pb.verify_kernel("copy", variants="scalar", params={"n": 99, "workgroup": [128, 512]})
+    params = {"n": 99, "workgroup": [128, 512]}
+    results = pb.verify_kernel("copy", variants="scalar", params=params, adapters="llvmpipe")
     assert [result.status for result in results[:2]] == ["crashed", "ok"]
     assert "lost" in results[0].reason
 
