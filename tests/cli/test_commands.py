@@ -23,7 +23,8 @@ ROW_KEYS = {
     *("status", "reason", "seconds", "rate", "unit"),
 }
 SHUFFLE = ["transpose", "--variant", "shuffle", "--quick", "--set", "workgroup=64"]
-SLOW = ["run", "transpose", "--variant", "shuffle,register", "--set", "repeats=1001", *ANY_ADAPTER]
+SLOW = ["run", "transpose", "--variant", "shuffle,register", *ANY_ADAPTER]
+SLOW += ["--set", "repeats=1001", "--set", "workgroup=128"]
 
 
 def test_one_command_compares_subgroup_sizes():
@@ -60,7 +61,8 @@ def test_source_is_exactly_what_is_timed():
     arguments = ["transpose", "--variant", "shuffle", "--set", "workgroup=128", *SOFTWARE]
     source = cli("source", *arguments).stdout
     assert "const ROWS = 4u;" in source and "{%" not in source
-    (row,) = cli_json("run", *arguments, "--quick", "--set", "rows=4", "--set", "repeats=3")
+    small = ["--set", "rows=4", "--set", "repeats=3", "--set", "matrices=64", "--no-ceiling"]
+    (row,) = cli_json("run", *arguments, "--quick", *small)
     assert hashlib.sha256(source.encode()).hexdigest().startswith(row["shader"])
     browser = cli("source", *arguments, "--browser").stdout
     assert browser == "enable subgroups;\nrequires subgroup_id;\n" + source
