@@ -43,14 +43,6 @@ fn turn_column(bit: u32, lane: u32, subgroup_size: u32) {
     }
 }
 
-fn transpose_rows(lane: u32, subgroup_size: u32) {
-    turned = array<u32, ROWS>();
-    {% for bit in range(32) %}
-    turn_column({{ bit }}u, lane, subgroup_size);
-    {% endfor %}
-    rows = turned;
-}
-
 @compute @workgroup_size(WORKGROUP)
 fn main(grid: Grid, subgroup: Subgroup, @builtin(subgroup_size) subgroup_size: u32) {
     #include "../report_size.wgsl"
@@ -62,7 +54,14 @@ fn main(grid: Grid, subgroup: Subgroup, @builtin(subgroup_size) subgroup_size: u
     rows[{{ row }}] = src[first_row + {{ row }}u * LANES];
     {% endfor %}
 
-    {% set turn = "transpose_rows(subgroup.lane, subgroup_size);" %}
+    {# Not a function, which NVIDIA's compiler makes up to 15% slower when it is repeated. #}
+    {% set turn %}
+turned = array<u32, ROWS>();
+    {% for bit in range(32) %}
+turn_column({{ bit }}u, subgroup.lane, subgroup_size);
+    {% endfor %}
+rows = turned;
+    {%- endset %}
     #include "repeats.wgsl"
 
     if band_row < params.total_rows {
