@@ -20,7 +20,8 @@ fn store(x: u32, y: u32, z: u32, value: Chunk) {
         return;
     }
     {% if VECTOR == 1 %}
-    if is_inside(x, params.nx) {
+    {# With is_inside here, NVIDIA's compiler makes long tiles up to 10% slower. #}
+    if x >= RADIUS && x + 1u <= params.nx - RADIUS {
         f[index(x, y, z)] = value;
     }
     {% else %}
