@@ -48,7 +48,7 @@ def _launch(p: pb.Params, loads: int, width: int, workgroup_floats: int) -> pb.L
 
 _TUNING = {
     "workgroup": workgroups(256, 1024),
-    "loads": pb.Tuning((1, 2, 4, 8, 16, 32), (4,), "loads per thread"),
+    "loads": pb.Tuning((1, 2, 4, 8, 16, 32), (4, 8), "loads per thread"),
     "groups": pb.Tuning((0, 1024, 2048, 4096), (0,), "most workgroups in a pass; 0 for no bound"),
     "width": pb.Tuning((1, 4), (4,), "floats in a load"),
 }

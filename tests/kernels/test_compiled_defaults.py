@@ -16,11 +16,12 @@ from portbench.plan.selection import select
 from portbench.results import result_file
 
 FOLDER = Path(__file__).parents[2] / "reports" / "compiled"
-# Some of their defaults spill, and stay because they win on the H100. docs/inspect.md lists them.
+# Some of their defaults spill, and stay for what those settings win. docs/inspect.md lists them.
 MAY_SPILL = {
     "gemv": {"fitted"},
     "gemv-f16": {"fitted"},
     "laplacian": {"tile-yz", "window", "shared", "march"},
+    "reduce": {"wide-tree", "shuffle", "subgroup-add"},
 }
 
 
