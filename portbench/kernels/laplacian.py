@@ -170,8 +170,9 @@ def _sliding(p: pb.Params, staged: bool = False) -> pb.Launch:
 
 
 def _march(p: pb.Params) -> pb.Launch:
-    # Loads of 16 bytes, where a row has at least two of them.
-    vector = math.gcd(16 // element_bytes(p.dtype), p.nx if p.nx != 4 else 2)
+    vector = math.gcd(p.width, p.nx)
+    if vector == p.nx:  # a row's two ends must be in different chunks
+        vector //= 2
     rows = min(p.rows, p.ny - p.order)
     depth = min(p.depth, min(map(len, grid(p).slabs)) - p.order)
 
@@ -208,12 +209,16 @@ def _register_tiling(name: str, factors: dict[str, pb.Tuning], doc: str) -> pb.V
     )
 
 
-def _sliding_tuning(*rows: int) -> dict[str, pb.Tuning]:
-    return _shape((32,), (4,)) | {
-        "width": pb.Tuning((1, 2, 4), (1, 4), "points in a vector, where nx allows"),
-        "rows": pb.Tuning((1, 2, 4), rows, "vectors per thread, along y"),
-        "depth": pb.Tuning((4, 8, 16, 32, 64, 128), (8,), "planes that a workgroup walks"),
-    }
+def _width(*default: int) -> dict[str, pb.Tuning]:
+    return {"width": pb.Tuning((1, 2, 4), default, "points in a vector, where nx allows")}
+
+
+_SLIDING = {
+    **_shape((32,), (4,)),
+    **_width(1, 4),
+    "rows": pb.Tuning((1, 2, 4), (1, 2), "vectors per thread, along y"),
+    "depth": pb.Tuning((4, 8, 16, 32, 64, 128), (8,), "planes that a workgroup walks"),
+}
 
 
 def experiments(study: Study) -> Iterator[Experiment]:
@@ -271,7 +276,7 @@ kernel = pb.Kernel(
             "window",
             shader("laplacian", "window"),
             _sliding,
-            _sliding_tuning(1),
+            _SLIDING,
             "a sliding window of registers along z",
             template=True,
         ),
@@ -279,7 +284,7 @@ kernel = pb.Kernel(
             "shared",
             shader("laplacian", "shared"),
             lambda p: _sliding(p, staged=True),
-            _sliding_tuning(1, 2),
+            _SLIDING,
             "that window, with an xy-tile in workgroup memory",
             template=True,
         ),
@@ -307,9 +312,10 @@ kernel = pb.Kernel(
             shader("laplacian", "march"),
             _march,
             _shape((32,), (4, 8))
+            | _width(2, 4)
             | {
                 "rows": pb.Tuning((1, 2, 3, 4), (1, 2), "vectors per thread, along y"),
-                "depth": pb.Tuning(range(1, 13), (2, 4, 6, 9), "planes that a thread takes"),
+                "depth": pb.Tuning(range(1, 13), (2, 4, 6), "planes that a thread takes"),
             },
             "a window of registers with no loop, compiled for one size of plane",
             template=True,

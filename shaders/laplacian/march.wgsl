@@ -13,6 +13,7 @@ const BLOCK_Z = {{ BLOCK_Z }}u;
 const_assert BLOCK_Y == {{ BLOCK_Y }}u && BLOCK_Z == {{ BLOCK_Z }}u;
 {% if not SHIP %}
 // The block that was asked for. Only the launch reads these.
+const WIDTH = {{ WIDTH }}u;
 const ROWS = {{ ROWS }}u;
 const DEPTH = {{ DEPTH }}u;
 {% endif %}
@@ -29,13 +30,7 @@ fn along_x(i: u32, chunk{{ side }}: Chunk) -> Chunk {
 
 {% set mends = RADIUS < VECTOR %}
 {% if mends %}
-// The chunk at each end of a row has one point of the border. It is read early and written back, since
-// a store that fills only part of a cache sector is slow. Other threads read a corner, and drop it.
-fn border_point(i: u32, x: u32, stores: bool) -> Real {
-    let is_end = x == 0u || x == ROW - 1u;
-    return f[select(0u, i, is_end && stores)][select(VECTOR - 1u, 0u, x == 0u)];
-}
-
+// The chunk at each end of a row has one point of the border, which must keep its value.
 fn with_border(value: Chunk, x: u32, border: Real) -> Chunk {
     var whole = value;
     whole[0] = select(value[0], border, x == 0u);
@@ -61,11 +56,26 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     {% for z in range(BLOCK_Z) %}
     {% for y in range(BLOCK_Y) %}
     let stores_{{ z + RADIUS }}_{{ y + RADIUS }} = has_points && all(at + vec2({{ y }}u, {{ z }}u) >= own);
+    {% endfor %}
+    {% endfor %}
     {% if mends %}
-    let border_{{ z + RADIUS }}_{{ y + RADIUS }} = border_point(first + {{ z }}u * PLANE + {{ y }}u * ROW, x, stores_{{ z + RADIUS }}_{{ y + RADIUS }});
+
+    // A store that fills only part of a cache sector is slow, so the border is read now and written
+    // back. For a chunk that another thread stores, this reads the grid's corner instead.
+    {% for z in range(BLOCK_Z) %}
+    {% for y in range(BLOCK_Y) %}
+    var border_{{ z + RADIUS }}_{{ y + RADIUS }}: Real;
+    {% endfor %}
+    {% endfor %}
+    if x == 0u || x == ROW - 1u {
+        let end = select(VECTOR - 1u, 0u, x == 0u);
+        {% for z in range(BLOCK_Z) %}
+        {% for y in range(BLOCK_Y) %}
+        border_{{ z + RADIUS }}_{{ y + RADIUS }} = f[select(0u, first + {{ z }}u * PLANE + {{ y }}u * ROW, stores_{{ z + RADIUS }}_{{ y + RADIUS }})][end];
+        {% endfor %}
+        {% endfor %}
+    }
     {% endif %}
-    {% endfor %}
-    {% endfor %}
 
     {# A short stencil has registers to spare, so it loads all its planes at once. #}
     {% set loaded = 2 * RADIUS + (BLOCK_Z if RADIUS == 1 else 1) %}
