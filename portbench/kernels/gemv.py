@@ -207,7 +207,7 @@ kernel = pb.Kernel(
             "workgroup",
             shader("gemv", "workgroup"),
             lambda p: _along_rows(p, p.rows, p.rows * p.workgroup),
-            {"workgroup": workgroups(128, 256, 512), **_ROW_TUNING},
+            {"workgroup": workgroups(128, 256, 512, 1024), **_ROW_TUNING},
             "a workgroup per row, without subgroups",
             template=True,
         ),

@@ -267,7 +267,7 @@ kernel = pb.Kernel(
             template=True,
         ),
         _register_tiling("tile-x", _factor("x", 2, 4), "several points per thread along x"),
-        _register_tiling("tile-y", _factor("y", 2, 4), "several points per thread along y"),
+        _register_tiling("tile-y", _factor("y", 2, 4, 8), "several points per thread along y"),
         _register_tiling("tile-z", _factor("z", 2, 4, 8), "several points per thread along z"),
         _register_tiling(
             "tile-yz", _factor("y", 2, 4) | _factor("z", 2, 4), "tiles along y and z together"

@@ -18,9 +18,9 @@ from portbench.results import result_file
 FOLDER = Path(__file__).parents[2] / "reports" / "compiled"
 # Some of their defaults spill, and stay for what those settings win. docs/inspect.md lists them.
 MAY_SPILL = {
-    "gemv": {"fitted"},
+    "gemv": {"workgroup", "fitted"},
     "gemv-f16": {"fitted"},
-    "laplacian": {"tile-yz", "window", "shared", "march"},
+    "laplacian": {"tile-y", "tile-yz", "window", "shared", "march"},
     "reduce": {"wide-tree", "shuffle", "subgroup-add"},
 }
 
