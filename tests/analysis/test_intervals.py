@@ -18,7 +18,7 @@ from portbench.results.records import Case, Measurement, Round
 from portbench.results.row import Ratio
 
 GPU = adapter("GPU")
-STUDY = Path(__file__).parents[1] / "data/h100-format-1.jsonl.gz"
+ROOT = Path(__file__).parents[2]
 CASE = Case(
     adapter="a",
     kernel="k",
@@ -86,8 +86,11 @@ def test_an_interval_by_hand():
     assert (low, high) == pytest.approx((1 / 1.2671, 1.2671), rel=1e-4)
 
 
-def test_intervals_stay_narrow_on_an_h100():
-    results = summarize(result_file.read([STUDY]).measurements.values())
+@pytest.mark.parametrize(
+    "study", ["tests/data/h100-format-1.jsonl.gz", "reports/studies/h100.jsonl.gz"]
+)
+def test_intervals_stay_narrow_on_an_h100(study):
+    results = summarize(result_file.read([ROOT / study]).measurements.values())
     times = [Ratio(r.seconds, r.interval) for r in results if r.seconds]
     for estimates in (times, [r.speedup for r in results if r.speedup]):
         reaches = sorted((e.interval[1] - e.interval[0]) / 2 / e.value for e in estimates)
