@@ -58,7 +58,8 @@ def build(evidence: Evidence, found: Sequence[Recommendation]) -> Iterator[Part]
         Finding(evidence.kind, _advice(overall[0], brief=False) + software),
         Figure(
             "A loss is the speed given up against the best configuration for that adapter and "
-            "problem. The worst is over all of them.",
+            "problem. The worst is over all that were timed, and another size or shape may lose "
+            "more.",
             [_losses(steady)] if steady else [],
             pinned=True,
         ),
