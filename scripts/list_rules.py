@@ -1,4 +1,4 @@
-"""Writes docs/rules.md from the rules' own files."""
+"""Writes docs/reference/rules.md from the rules' own files."""
 
 import difflib
 import inspect
@@ -13,9 +13,9 @@ from portbench.verify.rules import all_rules
 _HEAD = """\
 # The rules of verify
 
-Each [finding](verify.md#findings) has a kind and a rule, and a [waiver](verify.md#waivers) may name
-either. Here the rules stand under their kinds. In the examples, `-` marks the faulty line and `+`
-the mended one. `i` is the global invocation's index, and `me` is `local_invocation_index`.
+Each [finding](../tasks/verify.md#findings) has a kind and a rule, and a waiver may name either.
+Here the rules stand under their kinds. In the examples, `-` marks the faulty line and `+` the
+mended one. `i` is the global invocation's index, and `me` is `local_invocation_index`.
 
 <!-- scripts/list_rules.py writes this page from portbench/verify/rules/. -->"""
 
@@ -38,4 +38,4 @@ def page() -> str:
 
 
 if __name__ == "__main__":
-    (Path(__file__).parents[1] / "docs" / "rules.md").write_text(page(), encoding="utf-8")
+    (Path(__file__).parents[1] / "docs/reference/rules.md").write_text(page(), encoding="utf-8")

@@ -1,6 +1,6 @@
 """Runs WGSL as any driver may, and reports what it saw. It judges nothing.
 
-docs/emulator.md has its rules. To run a job, start from `measure.emulated_job`.
+docs/method/emulator.md has its rules. To run a job, start from `measure.emulated_job`.
 
 ## From text to a trace
 

@@ -2,8 +2,8 @@
 
 A rule is a subclass of `Fault` in a file of its own in `rules/`, and takes its name from that file.
 Its fields are the facts of one fault. Its docstring, `faulty` and `mended` are its entry in
-docs/rules.md, which `scripts/list_rules.py` writes. The two examples are excerpts from its cases,
-tests/verify/cases/NAME.wgsl and NAME-mended.wgsl.
+docs/reference/rules.md, which `scripts/list_rules.py` writes. The two examples are excerpts
+from its cases, tests/verify/cases/NAME.wgsl and NAME-mended.wgsl.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping

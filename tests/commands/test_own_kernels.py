@@ -176,7 +176,7 @@ print(frame["params.workgroup"].tolist(), (frame["rate"] > 0).all())
 
 
 def test_the_walk_through_in_the_docs(tmp_path):
-    page = (EXAMPLES.parent / "docs/declarations.md").read_text(encoding="utf-8")
+    page = (EXAMPLES.parent / "docs/tasks/declarations.md").read_text(encoding="utf-8")
     shader, declaration = re.findall(r"```(?:wgsl|python)\n(.*?)```", page, re.DOTALL)
     (tmp_path / "count.wgsl").write_text(shader)
     (tmp_path / "count.py").write_text(declaration)

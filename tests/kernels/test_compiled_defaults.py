@@ -16,7 +16,7 @@ from portbench.plan.selection import select
 from portbench.results import result_file
 
 FOLDER = Path(__file__).parents[2] / "reports" / "compiled"
-# Some of their defaults spill, and stay for what those settings win. docs/inspect.md lists them.
+# Some of their defaults spill, and stay for what those settings win.
 MAY_SPILL = {
     "gemv": {"workgroup", "fitted"},
     "gemv-f16": {"fitted"},

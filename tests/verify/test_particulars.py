@@ -362,7 +362,7 @@ def test_a_wide_workgroup_is_one_warning_with_its_gpus():
 
 
 def test_the_manual_has_the_table_of_sizes():
-    page = (Path(__file__).parents[2] / "docs" / "subgroups.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/subgroups.md").read_text(encoding="utf-8")
     for size, cells in device_shares.by_size().items():
         assert f"| {' | '.join([str(size), *cells.values()])} |".replace("  ", " ") in page
     assert sum(each.android for each in device_shares.FAMILIES) == pytest.approx(100)

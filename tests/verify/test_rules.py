@@ -73,4 +73,4 @@ def test_the_examples_are_excerpts_of_the_cases(rule):
 
 def test_the_manual_lists_the_rules_as_they_are():
     page = runpy.run_path(str(ROOT / "scripts" / "list_rules.py"))["page"]()
-    assert (ROOT / "docs" / "rules.md").read_text(encoding="utf-8") == page
+    assert (ROOT / "docs/reference/rules.md").read_text(encoding="utf-8") == page

@@ -1,5 +1,5 @@
-// Times runs as docs/method.md says. Its twins in measure/ are calibration, clock, yardstick and
-// warmer, whose constants are the `rules`. A browser's timestamps are in nanoseconds.
+// Times runs as docs/method/timing.md says. Its twins in measure/ are calibration, clock, yardstick
+// and warmer, whose constants are the `rules`. A browser's timestamps are in nanoseconds.
 
 import { spanOf } from "./device.mjs";
 

@@ -3,8 +3,8 @@ from portbench.verify.rule import Fault
 
 
 class ChangedOutput(Fault):
-    """A file or a constant that takes the place of a [recorded](recordings.md) pipeline changes an
-    output of the chain. The finding names the first dispatch that stored something else."""
+    """A file or a constant that takes the place of a recorded pipeline changes an output of the
+    chain. The finding names the first dispatch that stored something else."""
 
     kind = "changed-output"
     faulty = "dst[i] = src[i] << 2u;"

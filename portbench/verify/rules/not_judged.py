@@ -2,7 +2,7 @@ from portbench.verify.rule import Fault
 
 
 class NotJudged(Fault):
-    """A run was out of time, never ended, or passed [a limit](emulator.md#limits)."""
+    """A run was out of time, never ended, or passed a limit of the emulator."""
 
     kind = "unjudged"
     faulty = "for (var k = 0u; k != 1u; k += 2u) { sum += k; }"
