@@ -105,7 +105,7 @@ def test_integers_that_are_not_what_was_read_back_fail_and_floats_are_undecided(
     assert halved(0.502, tolerance=0.01).conclusion == "Passed"
 
 
-def test_a_chaotic_chain_is_not_held_to_its_read_back(runner):
+def test_a_chaotic_chain_that_misses_its_read_back_is_undecided(runner):
     program = Program()
     program.pipeline("logistic", shader("dst[i] = 3.99 * src[i] * (1.0 - src[i]);", "f32"))
     name, values = program.buffer(FLOATS), FLOATS.astype(np.float64)
@@ -113,12 +113,27 @@ def test_a_chaotic_chain_is_not_held_to_its_read_back(runner):
         name, values = program.apply("logistic", name), 3.99 * values * (1 - values)
     program.read(name, values.astype(np.float32))
     found = Verified(program)
-    assert found.conclusion == "Passed" and "Not every read-back could be compared" in found.text
+    assert found.conclusion == "Undecided" and "changes with last bits of floats" in found.text
     assert "Of 40 dispatches" in found.text
     with mock.patch.object(Budget, "affords_whole", lambda *_: False):
         heavy = Verified(program, runner)
     assert heavy.conclusion == "Undecided"
-    assert all("not all on the way to it was" in row.reason for row in heavy.rows if row.emulated)
+    assert all("That may be chance" in row.reason for row in heavy.rows if row.emulated)
+    with program.saved(runner) as path:
+        portbench.assert_portable(path, allow="not-judged")
+
+
+def test_a_warning_on_the_way_excuses_no_read_back():
+    def verified(factor):
+        program = Program()
+        program.pipeline("root", shader("dst[i] = sqrt(src[i] * f32(i) - f32(i == 0u));", "f32"))
+        roots = np.sqrt(FLOATS * np.arange(N, dtype=np.float32)) * np.float32(factor)
+        program.read(program.apply("root", program.buffer(FLOATS)), roots[1:], 4)
+        return Verified(program)
+
+    right = verified(1)
+    assert right.conclusion == "Passed" and [x.rule for x in right.findings] == ["outside-domain"]
+    assert verified(2).conclusion == "Undecided"
 
 
 def test_an_append_may_come_in_any_order(runner):

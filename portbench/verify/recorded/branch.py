@@ -65,8 +65,8 @@ class Found:
     edited: dict[int, tuple[Pass, Difference]] = field(default_factory=dict)
     # Outputs of the chain:
     matched: set[str] = field(default_factory=set)  # which are what the program read back
-    not_compared: dict[str, str] = field(default_factory=dict)  # each with the reason
-    free: set[str] = field(default_factory=set)  # which follow the order of atomics
+    spoilt: list[str] = field(default_factory=list)  # which are not, after a fault on the way
+    free: set[str] = field(default_factory=set)  # which follow the order of atomics, or last bits
 
     convicted: set[str] = field(default_factory=set)  # pipelines that need no branch any more
     executable: set[Place] = field(default_factory=set)

@@ -18,7 +18,6 @@ from portbench.plan.jobs import entry_point
 from portbench.plan.recorded.flow import holds_atomics
 from portbench.verify.comparison import Difference, Outputs
 from portbench.verify.emulation import USUAL_SIZE, Emulated, Emulation
-from portbench.verify.families import Arithmetic
 from portbench.verify.gathering import Effort
 from portbench.verify.recorded.branch import Found
 from portbench.verify.recorded.effort import Budget
@@ -79,8 +78,6 @@ class Dispatcher:
                 faults = [each for each in faults if not isinstance(each, UnorderedLoad)]
             if proven:
                 self._unsound[step.label].add(size)
-                found.faulty.add(step.number)
-            if any(isinstance(each, Arithmetic) for each in faults):
                 found.faulty.add(step.number)
             if shortage := result.shortage:
                 advice = shortage.advice or _MORE_TIME

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from portbench.model.chain import SHORTEN_IT, WIDEN_IT, End
+from portbench.model.chain import WIDEN_IT, End
 from portbench.model.fields import Array, in_order, is_identical
 from portbench.model.job import Job
 from portbench.plan.jobs import entry_point
@@ -17,10 +17,8 @@ from portbench.verify.rules.lane_order import LaneOrder
 from portbench.verify.rules.not_judged import NotJudged
 from portbench.verify.rules.size_dependent import SizeDependent
 
-_FOLLOWS_ORDER = "it follows the order of atomic updates"
-_FOLLOWS_ROUNDING = "it follows the last bits of floats"
 _CHANCE_MARGIN = 16
-_SPOILT = "a fault on the way may have spoilt it"
+_STEADY_IT = "record a shorter run, or one that reads back a result that does not change so"
 
 
 class EndJudge:
@@ -164,12 +162,12 @@ class EndJudge:
         assert change
         why = f"the replay is not what the program read back: {change}"
         if not self._upstream.isdisjoint(found.faulty):
-            found.not_compared[name] = _SPOILT
-        elif self._may_be_chance(change) and not self._upstream.isdisjoint(found.on_adapter):
-            why += ". That may be chance, but not all on the way to it was emulated whole"
-            self._leave_undecided(why, self._sizes, SHORTEN_IT)
+            found.spoilt.append(name)
         elif self._may_be_chance(change):
-            found.not_compared[name] = _FOLLOWS_ORDER if self._is_unsteady else _FOLLOWS_ROUNDING
+            found.free.add(name)
+            cause = "the order of atomic updates" if self._is_unsteady else "last bits of floats"
+            why += f". That may be chance, since it changes with {cause}"
+            self._leave_undecided(why, self._sizes, _STEADY_IT)
         elif not self._upstream <= {step.number for step in self._job.chosen}:
             self._leave_undecided(why, self._sizes, "leave out --only: another may be at fault")
         elif not (self._end.has_floats or self._is_unsteady):

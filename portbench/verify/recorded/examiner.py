@@ -77,7 +77,7 @@ class ChainExaminer:
             executed=frozenset(found.executed),
             wrote=found.wrote,
             outputs=outputs,
-            order_effects=dict.fromkeys({*found.not_compared, *found.free}, OrderEffect.CHANGES),
+            order_effects=dict.fromkeys({*found.spoilt, *found.free}, OrderEffect.CHANGES),
         )
         return Examined([Trial(0, problem.draws[0][0], problem, job, emulated)])
 
@@ -116,11 +116,10 @@ class ChainExaminer:
             self._notes.add_caveat("No read-back says what the right answer is.")
         for caveat in self._chain.caveats:
             self._notes.add_caveat(caveat)
-        for why in dict.fromkeys(found.not_compared.values()):
-            names = [f"`{name}`" for name, its in found.not_compared.items() if its == why]
+        if names := [f"`{name}`" for name in found.spoilt]:
             more = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
             self._notes.add(
-                f"Not held to what the program read back, since {why}: "
-                f"{', '.join(names[:_MOST_NAMED])}{more}.",
+                "Not held to what the program read back, since a fault on the way may have spoilt "
+                f"it: {', '.join(names[:_MOST_NAMED])}{more}.",
                 "Not every read-back could be compared.",
             )
