@@ -42,6 +42,7 @@ _MADE_UP_SECONDS = 10.0
 class _Lessons:
     """What the emulator found out about one configuration, for the adapters that follow."""
 
+    job: Job | None = None
     verdicts: list[Verdict] = dataclasses.field(default_factory=list)
     may_hang: bool = False
     order_dependent: set[str] = dataclasses.field(default_factory=set)  # outputs
@@ -89,6 +90,9 @@ class Verification:
     def shaders(self) -> list[Shader]:
         return self._reader.shaders
 
+    def job_of(self, row: Result) -> Job | None:
+        return self._lessons_of(row).job
+
     def run(self, progress: Progress = no_progress) -> None:
         """The emulator goes first, since made-up inputs can keep a loop going for ever."""
         refuse_misshapen(self._selection)
@@ -135,7 +139,7 @@ class Verification:
     def _record(self, verdict: Verdict) -> None:
         self._recorder.add(replace(verdict, verified_as=self._verified_as))
 
-    def _lessons_of(self, case: Case) -> _Lessons:
+    def _lessons_of(self, case: Case | Result) -> _Lessons:
         key = case.variant, frozen(case.sizes), frozen(case.tuning)
         return self._lessons.setdefault(key, _Lessons())
 
@@ -165,6 +169,7 @@ class Verification:
     ) -> None:
         cases = {size: self._enter(each.case) for size, each in planned.candidates.items()}
         lessons = self._lessons_of(next(iter(cases.values())).case)
+        lessons.job = planned.job
         if waiting := [size for size, each in cases.items() if each.verdict is None]:
             examined, verdicts = self._examine(planned, problem, examiner)
             lessons.take(examined)
@@ -236,6 +241,7 @@ class Verification:
     def _adapter_verdict(self, runner: Runner, problem: Problem, candidate: Candidate) -> Verdict:
         case, job = candidate.case, candidate.job
         verdicts, lessons = Verdicts(job, self._allowed), self._lessons_of(case)
+        lessons.job = lessons.job or job
         if job is None:
             return verdicts.of_unplanned(candidate)
         if reason := self._reason_to_skip(runner.adapter, problem, job, case):

@@ -43,8 +43,8 @@ class Checked:
     results: list[Result] = dataclasses.field(default_factory=list)  # as `Verification` gave them
     notes: Notes = dataclasses.field(default_factory=lambda: Notes(has_whole_coverage=False))
     rows: list[Result] = dataclasses.field(default_factory=list)  # with the gate's own findings
-    # By variant and finding. One that is missing here cannot be listed as known.
-    entries: dict[tuple[str, Finding], Entry] = dataclasses.field(default_factory=dict)
+    # By `key_of`. A finding that is missing here cannot be listed as known.
+    entries: dict[object, Entry] = dataclasses.field(default_factory=dict)
     files: dict[str, Path] = dataclasses.field(default_factory=dict)  # by their names in findings
     entry_points: int = 0  # that were judged
     is_interrupted: bool = False
@@ -90,7 +90,11 @@ class Check:
                 checked.rows.append(row)
                 for each in unfolded(row):
                     if _can_be_known(each, row, is_judged):
-                        checked.entries[row.variant, each] = prints.of(each, row.variant)
+                        entry = prints.of(each, row.variant)
+                        if each.kind in FAILURES:
+                            why = prints.of_failure(row, verification.job_of(row))
+                            entry = replace(entry, why=why)
+                        checked.entries[key_of(row, each)] = entry
 
 
 def checked_among_others(target: Target) -> Checked:
@@ -183,6 +187,12 @@ def unfolded(row: Result) -> Iterator[Finding]:
     return (each for finding in row.findings for each in finding.unfolded)
 
 
+def key_of(row: Result, finding: Finding) -> object:
+    """A failure that is a finding of the gate's own belongs to its one case."""
+    case = (frozen(row.params), row.adapter_id) if finding.kind in FAILURES else None
+    return row.variant, finding, case
+
+
 def hides_others(finding: Finding, row: Result) -> bool:
     """Whether it kept something from running."""
     return finding.severity != "warning" and (
@@ -196,10 +206,20 @@ def _can_be_known(finding: Finding, row: Result, is_judged: bool) -> bool:
     return finding.rule != NOT_CHECKED and (is_judged or not hides_others(finding, row))
 
 
+def _is_explained(row: Result, rows: Sequence[Result]) -> bool:
+    """What a fault does on an adapter goes by chance, so it is enough that the emulator told of it.
+
+    Only a shader that is invalid explains a compiler's refusal.
+    """
+    emulated = [each for each in rows if each.emulated and each.params == row.params]
+    alike = [each for each in emulated if each.emulated_lanes == row.subgroup_size] or emulated
+    causes = ("error",) if row.status == "error" else FAILURES
+    return not row.emulated and any(each.status in causes for each in alike)
+
+
 def _with_own_findings(target: Target, rows: Sequence[Result], is_judged: bool) -> Iterator[Result]:
     """The rows of one variant or entry point."""
     has_cause = any(hides_others(each, row) for row in rows for each in unfolded(row))
-    faulty = {frozen(row.params) for row in rows if row.emulated and row.status in FAILURES}
     for row in rows:
         own = []
         if not (is_judged or has_cause):
@@ -207,14 +227,8 @@ def _with_own_findings(target: Target, rows: Sequence[Result], is_judged: bool) 
             own.append(replace(_not_checked(target.name, why, "undecided"), variable=subject(row)))
         errors = [each for each in row.findings if each.severity == "error"]
         is_told = any(row.reason in (x.headline, x.message) for e in errors for x in e.unfolded)
-        # What a fault does on an adapter goes by chance, and the emulator has told of it.
-        is_explained = not row.emulated and frozen(row.params) in faulty
-        if row.status in FAILURES and not (is_told or is_explained):
-            kind = cast(Kind, row.status)
+        if row.status in FAILURES and not (is_told or _is_explained(row, rows)):
             rule = WRONG_ANSWER if row.status == "wrong" else row.status
-            own.append(
-                Finding(
-                    kind, "error", target.name, None, str(row.reason), rule, variable=subject(row)
-                )
-            )
+            finding = Finding(cast(Kind, row.status), "error", target.name, None, str(row.reason))
+            own.append(replace(finding, rule=rule, variable=subject(row)))
         yield replace(row, findings=[*row.findings, *own])

@@ -9,8 +9,10 @@ from portbench import wgsl
 from portbench.commands.gate.known import Entry
 from portbench.model.adapter import digest
 from portbench.model.findings import Finding
-from portbench.model.job import Place, Shader
+from portbench.model.job import Job, Place, Shader
 from portbench.model.paths import relative
+from portbench.plan.cases import launch_hash
+from portbench.results.row import Result
 from portbench.verify.rules.never_ran import NeverRan
 from portbench.verify.rules.not_judged import NotJudged
 from portbench.wgsl.source import Source
@@ -59,6 +61,17 @@ class Fingerprints:
             why=self._why(finding),
         )
 
+    def of_failure(self, row: Result, job: Job | None) -> str:
+        """A case that is wrong already, or that crashes, would hide any further fault. So it is
+        known only as long as its code and its launch stay the same."""
+        entries = dict.fromkeys((x.shader.wgsl, x.entry) for x in (job.passes if job else ()))
+        code = [self._steady(x) for each in entries for x in _code_reached(*each)]
+        launch = launch_hash(job) if job and not self._is_recorded else None  # which has its data
+        cause = "" if row.status == "wrong" else str(row.reason).partition("\n")[0]
+        adapter = "" if row.emulated else row.adapter
+        words = (_NUMBERS.sub("N", self._steady(each)) for each in (adapter, cause) if each)
+        return ": ".join([*words, digest(code, launch, row.params)])
+
     def _why(self, finding: Finding) -> str:
         """Whatever stops a run has one rule, and one known cause must not cover the next."""
         is_open = finding.rule == NotJudged.rule()
@@ -92,6 +105,11 @@ def _lines_of(shader: Shader) -> dict[Place, tuple[str, str]]:
         for number, code in enumerate(source.code.split("\n"), 1)
         if code.strip()
     }
+
+
+def _code_reached(text: str, entry: str) -> list[str]:
+    module = wgsl.load(text)
+    return ["".join(module.pieces[name].code.split()) for name in module.reached(entry)]
 
 
 def _unrun(finding: Finding, lines: Mapping[Place, tuple[str, str]]) -> Iterator[str]:

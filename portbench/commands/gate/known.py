@@ -30,7 +30,7 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     variable: str = ""
     code: tuple[str, ...] = ()  # its line, or both of a race, without comments
     calls: tuple[str, ...] = ()  # the lines that led there
-    why: str = ""  # of what was not judged, with no numbers
+    why: str = ""  # of what was not judged, with no numbers; or what a failing case ran
     need: int = 0  # of the limit that it passes
     lanes: str = ""  # such as "4 8 16"
     count: int = 1  # of the places that read alike

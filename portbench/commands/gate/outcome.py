@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from portbench.commands.gate.check import Checked, hides_others, unfolded
+from portbench.commands.gate.check import Checked, hides_others, key_of, unfolded
 from portbench.commands.gate.known import ON_ADAPTER, Entries, Entry, spelt
 from portbench.model.findings import Finding
 from portbench.results.row import Result
@@ -29,7 +29,7 @@ def entries_of(checked: Checked, path: str) -> Entries:
     needs = defaultdict[Entry, int](int)
     for row in checked.rows:
         for each in unfolded(row):
-            if entry := checked.entries.get((row.variant, each)):
+            if entry := checked.entries.get(key_of(row, each)):
                 places[entry].add(each.identity)
                 lanes[entry].add(str(row.emulated_lanes or ON_ADAPTER))
                 needs[entry] = max(needs[entry], each.need)
@@ -90,7 +90,7 @@ class FileOutcome:
         return Conclusion.Undecided if is_open else Conclusion.Passed
 
     def _entry(self, row: Result, finding: Finding) -> Entry | None:
-        return self.checked.entries.get((row.variant, finding))
+        return self.checked.entries.get(key_of(row, finding))
 
     def _sightings(self, known: bool) -> list[Sighting]:
         def kept(row: Result) -> Iterator[Finding]:

@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 from gating import CLEAN, RACY, SETTINGS, last_line, verify, write
 
-from portbench.commands.gate import known
+from portbench.commands.gate import known, run
 from portbench.commands.gate.check import checked_among_others
 from portbench.commands.gate.pool import Pool
+from portbench.commands.verify_adapters import Adapters
+from portbench.measure.outcome import Outcome
 
 pytestmark = pytest.mark.usefixtures("no_workers")
 
@@ -179,6 +181,36 @@ def test_a_wrong_answer_is_known_only_beside_a_finding_that_explains_it(reposito
     for (name, text), code in zip(rewrite.items(), (1, 0), strict=True):
         write(repository, {"new.wgsl": text})
         assert verify("a.wgsl", "--variant", "new.wgsl", "--update-known").returncode == code, name
+
+
+def test_a_known_wrong_answer_hides_no_further_fault(repository):
+    def gate(text, *flags):
+        write(repository, {"new.wgsl": text})
+        return verify("a.wgsl", "--variant", "new.wgsl", *flags).returncode
+
+    write(repository, {"a.wgsl": CLEAN, "portbench.toml": SETTINGS})
+    assert gate(RACY, "--update-known") == 0
+    assert gate(f"// moved\nconst UNUSED = 1;\n{RACY}".replace("    ", "\t")) == 0
+    assert gate(RACY.replace(READ, f"{READ}    dst[me] += 1u;\n")) == 1
+
+
+def test_no_entry_hides_another_failure_on_an_adapter(repository, monkeypatch, runner):
+    def gate(status, reason, *flags):
+        monkeypatch.setattr(runner, "verify", lambda *_: Outcome(status=status, reason=reason))
+        return verify("--no-emulate-only", *flags).returncode
+
+    monkeypatch.setattr(Adapters, "start", lambda *_, **__: None)
+    monkeypatch.setattr(Adapters, "runners", lambda _: [runner])
+    monkeypatch.setattr(run, "_try_settings", lambda _: None)
+    adopt(repository, a=RACY)
+    assert gate("crashed", "as a race may") == 0
+    assert gate("error", "the driver refuses it") == 1
+    adopt(repository, a=CLEAN)
+    assert gate("crashed", "a panic at line 7", "--update-known") == 0
+    assert gate("crashed", "a panic at line 8") == 0
+    assert gate("crashed", "it was killed") == 1
+    write(repository, {"a.wgsl": CLEAN.replace("63u - me", "me")})
+    assert gate("crashed", "a panic at line 7") == 1
 
 
 @pytest.mark.parametrize(
