@@ -2,6 +2,9 @@
 
 Tint turns each shuffle into `select(0, shuffled, source_lane <= last_lane)`, and naga does not.
 This gives wgpu that guard, and takes it and other things away from Dawn, one at a time.
+
+On an H100 the guard alone costs about as much as the gap between the two. But wgpu with both the
+guard and its loop counter is slower than Dawn with both, for a reason that we have not found.
 """
 
 import argparse

@@ -1,4 +1,9 @@
-"""Turns the runtime and each shader into machine code, once, with wasmtime."""
+"""Turns the runtime and each shader into machine code, once, with wasmtime.
+
+Closures over numpy arrays of lanes are hundreds of times slower, since hostile orders keep
+subgroups from sharing an array. wasmtime needs no C compiler, and a fault in generated code cannot
+leave its memory.
+"""
 
 import functools
 from typing import NamedTuple

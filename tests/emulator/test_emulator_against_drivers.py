@@ -1,4 +1,8 @@
-"""The emulator's output becomes the reference that a real driver has to match."""
+"""The emulator's output becomes the reference that a real driver has to match.
+
+Two cases are avoided, in which a driver departs from the specification. NVIDIA's gives another
+result for `%` on a negative i32, and lavapipe at 16 lanes rounds 0.5 up on a CPU without AVX-512.
+"""
 
 import os
 import random

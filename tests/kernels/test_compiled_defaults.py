@@ -16,7 +16,9 @@ from portbench.plan.selection import select
 from portbench.results import result_file
 
 FOLDER = Path(__file__).parents[2] / "reports" / "compiled"
-# Some of their defaults spill, and stay for what those settings win.
+# Some of their defaults spill, and stay for what those settings win. A workgroup of 1,024 leaves
+# an invocation 8 or 12 registers on Adreno. A stencil's block outnumbers the registers of Mali and
+# of some others.
 MAY_SPILL = {
     "gemv": {"workgroup", "fitted"},
     "gemv-f16": {"fitted"},

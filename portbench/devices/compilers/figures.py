@@ -80,6 +80,7 @@ _VOCABULARIES = {
         instructions="Instruction count",
         assembly="NAK assembly",
     ),
+    # Its `Local Memory Size` reads 64 GiB for shaders that use none, so it tells of no spills.
     "nvidia": Vocabulary("NVIDIA", registers="Register Count"),
 }
 

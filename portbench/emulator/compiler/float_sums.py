@@ -2,6 +2,7 @@
 
 WGSL has no float atomics, so shaders load the bits, add to them as a float, and exchange them in.
 This follows each atomic's value through variables and calls, in whatever order they run.
+It does not know pairs of f16 that are packed in one atomic.
 """
 
 from collections import defaultdict

@@ -2,7 +2,8 @@
 
 A pass moves one word of each bank, to as many lanes as want it. Lanes are served in phases, each of
 as many as a pass has room for: 32 for a word or less, 16 for two words, and 8 for four. The rules
-are NVIDIA's, and tests hold them to an H100's counters.
+are NVIDIA's, and tests hold them to an H100's counters. Those for wide loads are described at
+https://forums.developer.nvidia.com/t/unexpected-shared-memory-bank-conflict/77228/2
 """
 
 from portbench.emulator.runtime.records import state

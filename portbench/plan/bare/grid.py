@@ -1,4 +1,8 @@
-"""Finds the least grid that does all of a shader's work."""
+"""Finds the least grid that does all of a shader's work.
+
+Along each axis that the shader reads, that is the least grid after which no workgroup has anything
+left to do. Indices that cannot be followed, such as hashes, get an invocation for each element.
+"""
 
 import bisect
 import dataclasses
