@@ -32,6 +32,7 @@ def bandwidth(measurements: Iterable[Measurement]) -> Bandwidth | None:
         if (
             measurement.timed
             and measurement.case.kernel == "copy"
+            and measurement.case.purpose != "shape"
             and measurement.case.checks == "all"
             and measurement.case.cold == cold
         ):

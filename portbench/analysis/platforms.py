@@ -157,7 +157,7 @@ def _platform(measurements: Sequence[Measurement]) -> Platform:
         measurements[-1].adapter,
         {cases[0].case.kernel: cases for cases in grouped(latest, lambda m: m.case.kernel)},
         {measurement.run for measurement in latest},
-        sum(id(m) not in kept and m.case.purpose in ("run", "sweep") for m in reached),
+        sum(id(m) not in kept and m.case.purpose in ("run", "sweep", "shape") for m in reached),
         measurements[-1].contributed,
     )
 

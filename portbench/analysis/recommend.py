@@ -24,6 +24,7 @@ from portbench.results.row import Ratio
 from portbench.results.tuning_table import TABLE_VERSION, Rule, TuningTable
 
 _WORTH_A_SECOND = 1.005
+_GAP = 1e6  # as a slowdown, more than any that was timed
 
 
 class Choice(Struct, kw_only=True):
@@ -71,7 +72,7 @@ class Recommendation(Struct, kw_only=True):
 
 
 class _Cell(NamedTuple):
-    """One problem on one platform."""
+    """One shape of one problem on one platform."""
 
     platform: Platform
     workload: Workload
@@ -94,8 +95,8 @@ class Advisor:
         self._cells = [
             self._cell(platform, workload, contest)
             for workload in workloads
-            for platform, contests in workload.contests.items()
-            for contest in contests
+            for platform in workload.contests
+            for contest in workload.shapes(platform)
         ]
 
     def _cell(self, platform: Platform, workload: Workload, contest: Contest) -> _Cell:
@@ -143,7 +144,7 @@ class Advisor:
             cold=cells[0].workload.cold,
             basis=_basis(cells),
             adapters=list(dict.fromkeys(cell.platform.label for cell in cells)),
-            shape_count=max(len(cell.workload.contests[cell.platform]) for cell in cells),
+            shape_count=max(len(cell.workload.shapes(cell.platform)) for cell in cells),
             ship=_choice(cells, ship),
             second=_choice(cells, second, ship) if second and gains(ship, second) else None,
             fallback=_choice(cells, fallback) if fallback and fallback != ship else None,
@@ -233,12 +234,10 @@ def _best_pair(
 ) -> tuple[Configuration, Configuration]:
     """The two with the best `_score`. The best single one is often a compromise, and in no pair."""
     candidates = [c for c in _trusted(cells) if c not in excluding]
-    efficiencies = np.array([[cell.efficiencies.get(c, 0.0) for cell in cells] for c in candidates])
+    costs = np.array([[_cost(shapes, c) for shapes in _by_problem(cells)] for c in candidates])
 
     def best_partner(first: int) -> tuple[Configuration, Configuration]:
-        reached = np.maximum(efficiencies[first], efficiencies[first:])
-        slowdowns = 1 / np.where(reached > 0, reached, np.inf)
-        best = np.lexsort((slowdowns.sum(axis=1), -np.count_nonzero(reached, axis=1)))[0]
+        best = np.minimum(costs[first], costs[first:]).sum(axis=1).argmin()
         return candidates[first], candidates[first + best]
 
     return max(map(best_partner, range(len(candidates))), key=lambda pair: _score(cells, pair))
@@ -251,8 +250,8 @@ def _past_limits(
     covered, without = _score(cells, advised)
     if best is None or _score(cells, [best, *advised]) <= (covered, without * _WORTH_A_SECOND):
         return None
-    wins = [cell for cell in cells if _efficiency(cell, [best]) > _efficiency(cell, advised)]
-    fills_gap = not all(_efficiency(cell, advised) for cell in wins)
+    wins = [cell for cell, used in _uses(cells, [*advised, best]) if used == best]
+    fills_gap = _score(wins, advised)[0] < _score(wins, [best])[0]
     gain = None if fills_gap else _score(wins, [best])[1] / _score(wins, advised)[1] - 1
     return PastLimits(_choice(cells, best, *advised), gain)
 
@@ -313,16 +312,18 @@ def _choice(cells: list[_Cell], *shipped: Configuration) -> Choice:
     several = len({cell.workload for cell in cells}) > 1
 
     def place(cell: _Cell) -> str:
-        if cell.workload.contests[cell.platform][1:]:
+        if cell.workload.shapes(cell.platform)[1:]:
             return f"{cell.platform.label} at {show_params(cell.contest.case.sizes)}"
         sizes = show_params(cell.workload.sizes) or "the default sizes"
         return cell.platform.label + (f" at {sizes}" if several else "")
 
-    reached = [_efficiency(cell, shipped) for cell in cells]
+    uses = list(_uses(cells, shipped))
+    cells = [cell for cell, _ in uses]
+    reached = [cell.efficiencies.get(used, 0) for cell, used in uses]
     own = [
         (cell, efficiency)
-        for cell, efficiency in zip(cells, reached, strict=True)
-        if efficiency and efficiency == cell.efficiencies.get(shipped[0])
+        for (cell, used), efficiency in zip(uses, reached, strict=True)
+        if efficiency and used == shipped[0]
     ]
     used = {cell.workload: cell.workload.sizes for cell, _ in own}
     needs = [need for case in _cases(cells, shipped[0]) for need in case.raised_limits.items()]
@@ -367,10 +368,25 @@ def _scopes(cells: list[_Cell]) -> list[tuple[dict[str, Value], list[_Cell]]]:
     return [*(sized if len(by_size) > 1 else ()), ({}, cells)]
 
 
-def _efficiency(cell: _Cell, shipped: Iterable[Configuration]) -> float:
-    return max(cell.efficiencies.get(configuration, 0) for configuration in shipped)
+def _by_problem(cells: Iterable[_Cell]) -> list[list[_Cell]]:
+    """The shapes of each problem on each platform."""
+    return grouped(cells, lambda cell: (cell.workload, cell.platform))
+
+
+def _cost(shapes: Iterable[_Cell], configuration: Configuration) -> float:
+    efficiencies = (cell.efficiencies.get(configuration) for cell in shapes)
+    return sum(1 / efficiency if efficiency else _GAP for efficiency in efficiencies)
+
+
+def _uses(
+    cells: Iterable[_Cell], shipped: Sequence[Configuration]
+) -> Iterator[tuple[_Cell, Configuration]]:
+    """One serves all of a problem's shapes, since nothing would tell a user where to switch."""
+    for shapes in _by_problem(cells):
+        _, used = min((_cost(shapes, each), place) for place, each in enumerate(shipped))
+        yield from ((cell, shipped[used]) for cell in shapes)
 
 
 def _score(cells: Iterable[_Cell], shipped: Sequence[Configuration]) -> tuple[int, float]:
-    reached = [efficiency for cell in cells if (efficiency := _efficiency(cell, shipped))]
-    return len(reached), len(reached) / sum(1 / efficiency for efficiency in reached)
+    reached = [x for cell, used in _uses(cells, shipped) if (x := cell.efficiencies.get(used))]
+    return len(reached), len(reached) / (sum(1 / efficiency for efficiency in reached) or 1)

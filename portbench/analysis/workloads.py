@@ -3,14 +3,14 @@
 import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import harmonic_mean
 from typing import NamedTuple
 
 from portbench.analysis.platforms import Kind, Platform, has_outcome
 from portbench.analysis.summary import FEWEST_CHECKS_FIRST, grouped
 from portbench.model.job import Checks
-from portbench.model.values import FrozenParams, Value, frozen, show_params
+from portbench.model.values import Value, frozen, show_params
 from portbench.results.estimates import median_seconds
 from portbench.results.records import FAILURES, RANKED_PURPOSES, Case, Measurement
 
@@ -96,6 +96,7 @@ class Workload:
     kind: Kind
     contests: dict[Platform, list[Contest]]
     cold: bool = False
+    other_shapes: dict[Platform, list[Contest]] = field(default_factory=dict)  # for advice alone
 
     @property
     def title(self) -> str:
@@ -109,6 +110,9 @@ class Workload:
             platform: max(contests, key=lambda contest: contest.case.footprint)
             for platform, contests in self.contests.items()
         }
+
+    def shapes(self, platform: Platform) -> list[Contest]:
+        return [*self.contests[platform], *self.other_shapes.get(platform, ())]
 
     @property
     def sizes_differ(self) -> bool:
@@ -157,14 +161,20 @@ def with_strictest_checks(measurements: Sequence[Measurement]) -> list[Measureme
 
 def find_workloads(platforms: Iterable[Platform]) -> list[Workload]:
     """Of a platform's problems, those count that most platforms ran, and then the most rivals."""
-    found: dict[tuple[str, FrozenParams, Checks, bool, Kind], Workload] = {}
+    found: dict[tuple[object, ...], Workload] = {}
+
+    def key(case: Case, platform: Platform) -> tuple[object, ...]:
+        return case.kernel, frozen(_fixed_sizes(case)), case.checks, case.cold, platform.kind
+
     for platform in (platform for platform in platforms if platform.kind != "other"):
-        for contests in _timed_contests(platform):
+        for contests in _timed_contests(platform, RANKED_PURPOSES):
             case = contests[0].case
             sizes = _fixed_sizes(case)
-            key = case.kernel, frozen(sizes), case.checks, case.cold, platform.kind
             fresh = Workload(case.kernel, sizes, case.checks, platform.kind, {}, case.cold)
-            found.setdefault(key, fresh).contests[platform] = contests
+            found.setdefault(key(case, platform), fresh).contests[platform] = contests
+        for contests in _timed_contests(platform, ["shape"]):
+            if workload := found.get(key(contests[0].case, platform)):
+                workload.other_shapes[platform] = contests
     for workload in found.values():
         shared = Counter(
             f.case.key.sizes for contests in workload.contests.values() for f in contests
@@ -176,9 +186,9 @@ def find_workloads(platforms: Iterable[Platform]) -> list[Workload]:
     return list(found.values())
 
 
-def _timed_contests(platform: Platform) -> Iterator[list[Contest]]:
+def _timed_contests(platform: Platform, purposes: Sequence[str]) -> Iterator[list[Contest]]:
     """Those of each workload."""
-    ranked = [m for m in platform.measurements if m.case.purpose in RANKED_PURPOSES]
+    ranked = [m for m in platform.measurements if m.case.purpose in purposes]
     for of_kernel in grouped(ranked, lambda m: (m.case.kernel, m.case.cold)):
         problems = grouped(with_strictest_checks(of_kernel), lambda m: m.case.key.sizes)
         timed = [contest for contest in map(Contest, problems) if contest.fastest_first]

@@ -17,10 +17,14 @@ from portbench.measure.runner import Runner
 from portbench.model.kernel import Kernel
 from portbench.model.options import Options
 from portbench.model.settings import split_list
+from portbench.plan.cases import Candidate
 from portbench.plan.experiments import plan_experiments
+from portbench.results.estimates import MIN_ROUNDS
 from portbench.results.recorder import Recorder
 
 STUDY_PACE = Pace(max_rounds=9, seconds_per_case=0.09)
+# Other shapes have as many cases as all the rest, and only have to tell a loss of some percent.
+SHAPE_PACE = Pace(samples=1, max_rounds=MIN_ROUNDS)
 
 
 def study_kernels(given: Sequence[str]) -> list[Kernel]:
@@ -66,9 +70,15 @@ def _benchmarks(
     for _, candidates in planned:
         for candidate in candidates:
             recorder.refuse_changed(candidate.case)
-    pace = QUICK_PACE if options.quick else STUDY_PACE
+
+    def pace(rivals: Sequence[Candidate]) -> Pace:
+        if any(each.case.purpose == "shape" for each in rivals):
+            return SHAPE_PACE
+        return QUICK_PACE if options.quick else STUDY_PACE
+
     return [
-        Benchmark(rivals, runner, problem, options, recorder, pace) for problem, rivals in planned
+        Benchmark(rivals, runner, problem, options, recorder, pace(rivals))
+        for problem, rivals in planned
     ]
 
 

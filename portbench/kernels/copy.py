@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from portbench.kernels._shapes import at_shapes, lengths
 from portbench.kernels._shared import random_floats, shader, vector_of, workgroups
 from portbench.model.experiments import Experiment, Study, every
 from portbench.model.job import Copy
@@ -56,6 +57,9 @@ _ELEMENTS = Tuning(range(1, 17), (3, 4, 16), "loads per thread; 16 floats are a 
 def experiments(study: Study) -> Iterator[Experiment]:
     (sizes,) = study.sizes()
     yield Experiment(sizes, [study.defaults, every("vec4", workgroup=[256])])
+    yield from at_shapes(
+        sizes, ["n"], lengths(study), every("vec4"), every("interleaved", width=[4])
+    )
     for n in study.doublings(256, sizes["n"]):
         yield Experiment({"n": n}, [every("scalar,vec4,api", workgroup=[256])], "sweep")
 

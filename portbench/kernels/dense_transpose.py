@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from portbench.errors import require
+from portbench.kernels._shapes import at_shapes, planes
 from portbench.kernels._shared import PIECE_ELEMENTS, random_floats, shader, workgroups
+from portbench.model.experiments import Experiment, Study, every
 from portbench.model.kernel import (
     Dispatch,
     Expected,
@@ -131,6 +133,14 @@ def _shape(wx: tuple[int, ...], wy: tuple[int, ...]) -> dict[str, Tuning]:
 _TILE_SHADER = shader(_FOLDER, "tile")
 _TILE_TUNING = {"tile": Tuning((8, 16, 32), (16, 32), "side of a tile"), "down": _DOWN}
 
+
+def experiments(study: Study) -> Iterator[Experiment]:
+    (sizes,) = study.sizes()
+    yield Experiment(sizes, [study.defaults])
+    contenders = every("rows,staged,shuffle", down=[1]), every("fitted")
+    yield from at_shapes(sizes, ["height", "width"], planes(study, narrow=3), *contenders)
+
+
 kernel = Kernel(
     name="dense-transpose",
     doc="Transposes a matrix of f32",
@@ -230,4 +240,5 @@ kernel = Kernel(
             template=True,
         ),
     ),
+    experiments=experiments,
 )

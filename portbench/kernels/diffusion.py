@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from portbench.errors import require
+from portbench.kernels._shapes import at_shapes, planes
 from portbench.kernels._shared import shader, vector_of, workgroups
 from portbench.kernels._stencil import DTYPE, Floats, Grid, Shifted, real, rounding_bound
-from portbench.model.experiments import Experiment, Study, first
+from portbench.model.experiments import Experiment, Study, every, first
 from portbench.model.kernel import (
     Dispatch,
     Expected,
@@ -114,6 +115,8 @@ _ROWS = Tuning((1, 2, 4, 8, 16), (2, 4), "points per thread, along y")
 def experiments(study: Study) -> Iterator[Experiment]:
     (sizes,) = study.sizes(dtype="f32")
     yield Experiment(sizes, [study.defaults, first("plain,tile", study.all_checks)])
+    contenders = every("plain,rows,shuffle,vec4")
+    yield from at_shapes(sizes, ["nx", "ny"], planes(study, narrow=67), contenders)
 
 
 kernel = Kernel(

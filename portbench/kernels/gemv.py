@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from portbench.errors import require
 from portbench.kernels._fitted_gemv import fitted
+from portbench.kernels._shapes import at_shapes, planes
 from portbench.kernels._shared import PIECE_ELEMENTS, shader, small_integers, vector_of, workgroups
-from portbench.model.experiments import Experiment, Study
+from portbench.model.experiments import Experiment, Study, every
 from portbench.model.kernel import (
     Dispatch,
     Expected,
@@ -154,10 +155,13 @@ _ROW_TUNING = {
 }
 
 
-def experiments(study: Study) -> Iterator[Experiment]:
+def experiments(study: Study, **contenders: str) -> Iterator[Experiment]:
+    """`contenders` names, for each layout, the variants that can win on some shape."""
     for sizes in study.sizes():
         if sizes["m"] == sizes["n"]:
             yield Experiment(sizes, [study.defaults])
+            lineup = every(contenders[str(sizes["layout"])])
+            yield from at_shapes(sizes, "mn", planes(study, narrow=67), lineup)
 
 
 kernel = Kernel(
@@ -244,5 +248,5 @@ kernel = Kernel(
         ),
         fitted(ALPHA, BETA, halves=False),
     ),
-    experiments=experiments,
+    experiments=lambda study: experiments(study, row="workgroup,fitted", column="sliced,fitted"),
 )

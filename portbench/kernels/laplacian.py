@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from portbench.errors import require
+from portbench.kernels._shapes import at_shapes, volumes
 from portbench.kernels._shared import shader, vector_of
 from portbench.kernels._stencil import DTYPE, Floats, Grid, Shifted, real, rounding_bound
 from portbench.model.experiments import Experiment, Study, every, first
@@ -239,6 +240,8 @@ def experiments(study: Study) -> Iterator[Experiment]:
     tilings = [every(f"tile-{axis}", ascending=[1], **{f"t{axis}": factors}) for axis in "xyz"]
     for sizes in study.sizes(dtype="f32")[: 1 if study.quick else None]:
         yield Experiment(sizes, [study.defaults, *tilings])
+        contenders = every("march"), every("tile-yz", ty=[2]), every("window", width=[4])
+        yield from at_shapes(sizes, ["nx", "ny", "nz"], volumes(study, narrow=33), *contenders)
     # The largest plane is an eighth of a default array. In f32, a thread per point is too slow
     # to feel the cache.
     dtype = "f64" if study.adapter.f64 else "f32"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from portbench.kernels._shapes import at_shapes, lengths
 from portbench.kernels._shared import (
     PIECE_ELEMENTS,
     in_pieces,
@@ -12,6 +13,7 @@ from portbench.kernels._shared import (
     vector_of,
     workgroups,
 )
+from portbench.model.experiments import Experiment, Study, every
 from portbench.model.kernel import (
     Dispatch,
     Expected,
@@ -79,6 +81,12 @@ def _by_subgroups(name: str, doc: str) -> Variant:
     )
 
 
+def experiments(study: Study) -> Iterator[Experiment]:
+    (sizes,) = study.sizes()
+    yield Experiment(sizes, [study.defaults])
+    yield from at_shapes(sizes, ["n"], lengths(study), every("wide-tree,shuffle,subgroup-add"))
+
+
 kernel = Kernel(
     name="reduce",
     doc="Sums an array of f32",
@@ -107,4 +115,5 @@ kernel = Kernel(
         _by_subgroups("shuffle", "shuffle-down within subgroups, then across them"),
         _by_subgroups("subgroup-add", "subgroupAdd within subgroups, then across them"),
     ),
+    experiments=experiments,
 )

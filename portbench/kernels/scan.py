@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from portbench.kernels._shapes import at_shapes, lengths
 from portbench.kernels._shared import PIECE_ELEMENTS, in_pieces, shader, workgroups
+from portbench.model.experiments import Experiment, Study, every
 from portbench.model.kernel import (
     Dispatch,
     Expected,
@@ -91,6 +93,13 @@ def _tuning(*loads: int) -> dict[str, Tuning]:
 
 _PATIENCE = Tuning((1, 8, 64, 512), (64,), "polls of a tile before it counts as late")
 
+
+def experiments(study: Study) -> Iterator[Experiment]:
+    (sizes,) = study.sizes()
+    yield Experiment(sizes, [study.defaults])
+    yield from at_shapes(sizes, ["n"], lengths(study), every())
+
+
 kernel = Kernel(
     name="scan",
     doc="Takes the inclusive prefix sum of u32",
@@ -126,4 +135,5 @@ kernel = Kernel(
             template=True,
         ),
     ),
+    experiments=experiments,
 )

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from portbench.errors import require
+from portbench.kernels._shapes import at_shapes, lengths
 from portbench.kernels._shared import (
     PIECE_ELEMENTS,
     WORKGROUPS,
@@ -159,6 +160,12 @@ def experiments(study: Study) -> Iterator[Experiment]:
     )
     yield Experiment(chained | {"block": 8}, [tuned])
     yield Experiment(streaming, [tuned])
+    contenders = every("shuffle", rows=[4, 8, 16]), every("register")
+    counts = [(words // 32 | 1,) for (words,) in lengths(study)]
+    yield from at_shapes(streaming, ["matrices"], counts, every("shuffle,register"))
+    # Chained work hardly touches memory, so the cache makes no other kind of shape.
+    odd = [(int(chained["matrices"]) * 3 // 2 + 1,)]
+    yield from at_shapes(chained, ["matrices"], odd, *contenders)
     both_checks = first(checks=("all", "none"), workgroup=usual)
     yield Experiment(chained, [both_checks], "control", foldable())
     for matrices in study.doublings(4, chained["matrices"]):
@@ -256,7 +263,7 @@ kernel = Kernel(
             "register",
             shader("transpose", "register"),
             lambda p: _launch(p, rows=32),
-            {"workgroup": workgroups(64, 128, 256)},
+            {"workgroup": workgroups(32, 64, 128, 256)},
             "no exchange: each lane holds a whole matrix",
             template=True,
         ),

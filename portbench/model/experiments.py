@@ -34,7 +34,7 @@ def first(
 class Experiment:
     sizes: Mapping[str, Value]
     lineups: Sequence[Lineup]
-    purpose: Literal["run", "sweep", "control"] = "run"
+    purpose: Literal["run", "sweep", "control", "shape"] = "run"
     kernel: Kernel | None = None  # in place of the one that is studied
 
 

@@ -30,7 +30,10 @@ def plan_experiments(
 def experiments_of(
     kernel: Kernel, adapter: Adapter, options: Options, suited: int
 ) -> list[Experiment]:
-    """`suited` is the bytes of one array. A browser gets no sweeps, which have many problems."""
+    """`suited` is the bytes of one array. A browser gets no sweeps, which have many problems.
+
+    Other shapes serve to choose among many configurations, so they go with those.
+    """
 
     def sizes(**given: Value) -> list[dict[str, Value]]:
         selection = select(kernel, params={name: [value] for name, value in given.items()})
@@ -42,7 +45,8 @@ def experiments_of(
         return [Experiment(each, [study.defaults]) for each in sizes()]
     with users_code(kernel.name):
         experiments = list(kernel.experiments(study))
-    return [each for each in experiments if each.purpose != "sweep" or not adapter.in_browser]
+    is_left_out = {"sweep": adapter.in_browser, "shape": few_configurations}
+    return [each for each in experiments if not is_left_out.get(each.purpose)]
 
 
 def _candidates(experiment: Experiment, problem: Problem, adapter: Adapter) -> Iterator[Candidate]:

@@ -18,8 +18,9 @@ FAILURES = ("wrong", "error", "crashed", "timeout")
 RETRIED = ("skipped", "crashed", "timeout")  # on resuming, since their cause may be gone
 
 # Why a case ran: asked for, as the copy ceiling, in either phase of `tune`, or for `verify`.
-# A study also has sweeps of a size with few rivals, and controls. Neither kind is ranked.
-Purpose = Literal["run", "ceiling", "screen", "final", "verify", "sweep", "control"]
+# A study also has sweeps of a size with few rivals and controls, which are not ranked, and other
+# shapes of a problem, which count only for advice.
+Purpose = Literal["run", "ceiling", "screen", "final", "verify", "sweep", "control", "shape"]
 RANKED_PURPOSES = ("run", "screen", "final")
 
 # What outputs were compared with: the declaration's values, or the baseline shader's output.

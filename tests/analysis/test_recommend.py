@@ -299,3 +299,25 @@ def test_a_bare_shader_is_not_ranked_against_itself_at_another_size(tmp_path, is
     overall, *by_size = Advisor(find_workloads(gather(found))).recommendations()
     assert {each.ship.variant for each in by_size} == {"small", "large"}
     assert overall.ship.gaps
+
+
+def at_two_shapes(tmp_path, **times):
+    """The second shape is a study's other one, at which a variant with one time did not run."""
+    cases = [case(name, each[0]) for name, each in times.items()]
+    other = {"sizes": {"n": 7}, "purpose": "shape"}
+    cases += [case(name, each[1], **other) for name, each in times.items() if each[1:]]
+    write(tmp_path / "a.jsonl", adapter("A"), *cases)
+    return advisor(tmp_path).recommendations()[0]
+
+
+def test_other_shapes_change_the_advice_and_not_the_ranking(tmp_path):
+    advice = at_two_shapes(tmp_path, square=(1.0, 4.0), fitted=(1.1, 1.0), untried=(1.05,))
+    assert (advice.ship.variant, advice.shape_count) == ("fitted", 2)
+    assert advice.ship.worst_loss == pytest.approx(1 - 1 / 1.1)
+    (workload,) = find_workloads(gather(result_file.read([tmp_path])))
+    assert [x.best().case.variant for (x,) in workload.contests.values()] == ["square"]
+
+
+def test_a_pair_is_not_advised_where_no_rule_would_choose_between_them(tmp_path):
+    advice = at_two_shapes(tmp_path, square=(1.0, 4.0), skinny=(3.0, 1.0))
+    assert (advice.ship.variant, advice.pair, advice.second) == ("skinny", None, None)

@@ -1,3 +1,4 @@
+import itertools
 import re
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from portbench import kernels
 from portbench.measure.forecast import Forecast
 from portbench.model.adapter import WEBGPU_DEFAULT_LIMITS
 from portbench.model.options import MIN_STARTS, Options
-from portbench.plan.experiments import plan_experiments
+from portbench.plan.experiments import experiments_of, plan_experiments
+from portbench.plan.problem import Problem
 from portbench.report.content import Figure
 from portbench.report.document import compose
 from portbench.report.evidence import Evidence
@@ -137,4 +139,19 @@ def test_software_and_browsers_get_a_smaller_study():
     full, browser = planned(), planned(implementation="firefox")
     assert configurations(planned(implementation="dawn")) == configurations(full)
     assert configurations(planned(software=True)) == configurations(browser) < configurations(full)
-    assert {case.purpose for case in full} - {case.purpose for case in browser} == {"sweep"}
+    assert {case.purpose for case in full} - {case.purpose for case in browser} == {
+        "sweep",
+        "shape",
+    }
+
+
+@pytest.mark.parametrize("name", sorted(set(kernels.names()) - {"stride"}))
+def test_a_gpu_is_given_odd_and_cached_shapes_of_each_kernel(name):
+    kernel, options = kernels.builtin(name), Options()
+    planned = experiments_of(kernel, adapter("A"), options, 2**28)
+    problems = [Problem(kernel, x.sizes, 2**31) for x in planned if x.purpose == "shape"]
+    scaled = [name for name, size in kernel.sizes.items() if callable(size.default)]
+    assert any(all(p.sizes[name] % 2 for name in scaled) for p in problems if p.footprint > 2**25)
+    assert min(p.footprint for p in problems) < 50 * 2**20
+    for one, other in itertools.permutations(scaled[:: len(scaled) - 1 or 1], 2):
+        assert any(p.sizes[one] > 20 * p.sizes[other] for p in problems)
