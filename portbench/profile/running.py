@@ -41,10 +41,15 @@ class _UnrestoredResources(Resources):
 
 
 def count_job(
-    declared: Mapping[str, Resource], inputs: Iterable[Piece], job: Job, lanes: int, seconds: float
+    declared: Mapping[str, Resource],
+    inputs: Iterable[Piece],
+    job: Job,
+    lanes: int,
+    seconds: float,
+    whole_work: int = sampling.WHOLE_WORK,
 ) -> JobCounts:
     """Of the chosen dispatches. It takes no more of `inputs` than it needs. Raises CaseFailure."""
-    run = _Run(declared, inputs, job, lanes)
+    run = _Run(declared, inputs, job, lanes, whole_work)
     with run.device.time_limit(seconds):
         return run.counts()
 
@@ -53,7 +58,12 @@ class _Run:
     """Buffers start as zeros, which take no memory, unless their contents can change a count."""
 
     def __init__(
-        self, declared: Mapping[str, Resource], inputs: Iterable[Piece], job: Job, lanes: int
+        self,
+        declared: Mapping[str, Resource],
+        inputs: Iterable[Piece],
+        job: Job,
+        lanes: int,
+        whole_work: int,
     ) -> None:
         self.device = EmulatedDevice(is_counting=True)
         assert isinstance(self.device.machine, CountingMachine)
@@ -63,6 +73,7 @@ class _Run:
         self._commands = BoundJob(resources, job).run
         self._declared, self._chosen = {**declared, **job.scratch}, len(job.chosen)
         self._feeding, needed = self._feeding_steps()
+        self._whole_work = whole_work
         self._feeding_work = sampling.FEEDING_WORK  # that is left
         self._give(inputs, resources, needed)
 
@@ -132,7 +143,8 @@ class _Run:
         if 0 in grid:
             return None
         self._machine.start_counting(program)
-        budget = sampling.Budget.shared_by(self._chosen, self._feeding_work if feeds else 0)
+        granted = self._feeding_work if feeds else 0
+        budget = sampling.Budget.shared_by(self._chosen, granted, self._whole_work)
         run = functools.partial(self._run, step, call)
         try:
             sample = sampling.sampled(run, math.prod(grid), budget, in_order=_may_wait(program))

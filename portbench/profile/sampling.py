@@ -22,10 +22,10 @@ class Budget(NamedTuple):
     sample: int
 
     @classmethod
-    def shared_by(cls, dispatches: int, granted: int) -> "Budget":
+    def shared_by(cls, dispatches: int, granted: int, whole: int) -> "Budget":
         """That of one of a job's dispatches, which may have been granted more to run whole."""
         sample = max(SAMPLE_WORK // dispatches, _LEAST_SAMPLE_WORK)
-        return cls(max(WHOLE_WORK // dispatches, granted, sample), sample)
+        return cls(max(whole // dispatches, granted, sample), sample)
 
 
 class Sample(NamedTuple):

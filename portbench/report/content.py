@@ -32,6 +32,7 @@ class Table:
     title: str
     rows: Sequence[Mapping[str, str]]
     folded: bool = False  # out of sight in the page, and left out of the Markdown
+    narrow: bool = False  # its columns fit a phone, where other tables become a card for each row
 
     @property
     def columns(self) -> list[str]:
@@ -64,6 +65,13 @@ class Figure:
 
 
 @dataclass
+class Detail:
+    """For the page alone, which keeps the Markdown short."""
+
+    item: "Item"
+
+
+@dataclass
 class Part:
     """A section, or a part of one."""
 
@@ -75,24 +83,30 @@ class Part:
 
     def walk(self) -> Iterator[tuple["Part", "Item"]]:
         """Every item at any depth, with the part that it is in."""
-        for item in self.items:
+        for item in map(unwrapped, self.items):
             yield self, item
             if isinstance(item, Part):
                 yield from item.walk()
 
 
-Item = Part | Finding | Headline | Figure | Table | Commands | str
+Item = Part | Finding | Headline | Figure | Table | Commands | Detail | str
+
+
+def unwrapped(item: Item) -> Item:
+    return item.item if isinstance(item, Detail) else item
 
 
 def part(title: str, question: str, items: Iterable[Item], detail: bool = False) -> Iterator[Part]:
     """Nothing, if it would hold words and no data."""
     kept = [item for item in items if not _is_empty(item)]
-    if any(isinstance(item, Part | Finding | Figure | Table) for item in kept):
+    if any(isinstance(unwrapped(item), Part | Finding | Figure | Table) for item in kept):
         yield Part(title, question, kept, detail)
 
 
 def _is_empty(item: Item) -> bool:
     match item:
+        case Detail():
+            return _is_empty(item.item)
         case Figure():
             return not item.charts
         case Table():

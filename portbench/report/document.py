@@ -26,6 +26,7 @@ from portbench.report.sections import (
     support,
     transpose,
     vendors,
+    why,
 )
 from portbench.results.result_set import ResultSet
 
@@ -65,7 +66,7 @@ def compose(evidence: Evidence) -> tuple[Document, dict[str, Any]]:
         *implementations.build(evidence),
         *shipping.build(evidence, recommendations),
     ]
-    results = [*exchange.build(evidence), *families.build(evidence)]
+    results = [*exchange.build(evidence), *why.build(evidence), *families.build(evidence)]
     details = [
         *memory.build(evidence),
         *checks.build(evidence),

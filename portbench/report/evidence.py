@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from portbench import kernels
+from portbench.analysis.compiled import known_rows
 from portbench.analysis.platforms import RANKED_KINDS, Kind, Platform, gather
 from portbench.analysis.summary import grouped
 from portbench.analysis.workloads import Contest, Workload, conditions, find_workloads
@@ -51,6 +52,11 @@ class Evidence:
     def chosen(self) -> list[Platform]:
         """Those that the page starts with."""
         return _leading(self.ranked, self.ranked)
+
+    @functools.cached_property
+    def compiled(self) -> list[Compiled]:
+        """The files' own rows, and those that portbench comes with for the shaders that ran."""
+        return known_rows(self.result_set)
 
     @property
     def compares_vendors(self) -> bool:

@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from portbench.report import colours, folder
 from portbench.report.charts import Chart
-from portbench.report.content import Document, Figure, Headline, Item
+from portbench.report.content import Detail, Document, Figure, Headline, Item, unwrapped
 from portbench.report.drawing import draw
 from portbench.report.drawing.svg import Image, side_by_side
 from portbench.report.evidence import Evidence
@@ -94,8 +94,9 @@ class _Figures:
         return path
 
 
-def _with_kinds(items: Sequence[Item]) -> list[tuple[str, Item]]:
-    return [(type(item).__name__, item) for item in items if not isinstance(item, Headline)]
+def _with_kinds(items: Sequence[Item], details: bool) -> list[tuple[str, Item]]:
+    kept = (unwrapped(item) for item in items if details or not isinstance(item, Detail))
+    return [(type(item).__name__, item) for item in kept if not isinstance(item, Headline)]
 
 
 def _html(value: object) -> object:

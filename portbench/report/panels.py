@@ -22,7 +22,7 @@ _MAGNITUDES = {10**12: "trillion ", 10**9: "billion ", 10**6: "million ", 10**3:
 BarGroup = tuple[str, Contest, Sequence[str], Mapping[str, int]]
 
 
-class _Scale:
+class Scale:
     def __init__(self, measurements: Sequence[Measurement]) -> None:
         unit, top = rate_unit(measurements[0].case.work), max(map(rate, measurements))
         self._factor = next((s for s in _MAGNITUDES if top >= s and unit != "GB/s"), 1)
@@ -56,7 +56,7 @@ def copy_share(platform: Platform, measurement: Measurement) -> float | None:
 def rate_bars(platform: Platform, groups: Sequence[BarGroup], *details: str) -> Bars:
     """A bar for each variant at its best. The groups have one unit."""
     fastest = [contest.fastest_first[0] for _, contest, _, _ in groups]
-    scale = _Scale(fastest)
+    scale = Scale(fastest)
     rows = []
     for group, contest, variants, tuning in groups:
         emphases = _emphases(platform, contest)
@@ -73,7 +73,7 @@ def _bar(
     contest: Contest,
     variant: str,
     tuning: Mapping[str, int],
-    scale: _Scale,
+    scale: Scale,
     emphasis: int | None,
 ) -> Bar:
     if (best := contest.best(variant, **tuning)) is None:
@@ -114,7 +114,7 @@ def rate_lines(
     **options: Any,
 ) -> Lines:
     """A line for each variant."""
-    scale = _Scale([measurement for line in points.values() for measurement in line.values()])
+    scale = Scale([measurement for line in points.values() for measurement in line.values()])
     series = [
         Series(variant, {x: scale.of(m) for x, m in line.items()}, (ringed or {}).get(variant))
         for variant, line in points.items()

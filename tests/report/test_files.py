@@ -71,7 +71,7 @@ def test_axes_have_units(shipped):
     for name, labels in {
         "memory": ["GB/s", "size of the array"],
         "summary": ["billion transposes/s"],
-        "hybrid-and-ballot": ["ms", "stages through workgroup memory"],
+        "the-bit-transpose": ["billion transposes/s", "rows in each lane"],
     }.items():
         texts = set(ElementTree.parse(shipped / f"figures/{name}.svg").getroot().itertext())
         assert texts >= set(labels)

@@ -69,7 +69,7 @@ def test_the_first_screen_follows_the_data(tmp_path):
         "(classic) and by 1.25x once both are tuned."
     )
     assert len(report.headlines) == 4 and not any("[" in text for text in report.headlines)
-    assert "classic hybrid is 0.50x as fast as classic threadgroup" in report.text(
+    assert "Classic hybrid is 0.50x as fast as classic threadgroup" in report.text(
         "the-bit-transpose"
     )
     assert "CPU" not in report.text("the-bit-transpose")

@@ -9,7 +9,7 @@ from portbench.analysis.summary import grouped
 from portbench.model.job import Checks
 from portbench.report import formats, panels
 from portbench.report.charts import Cell, Grid, Row
-from portbench.report.content import Figure, Item, Part, part
+from portbench.report.content import Detail, Figure, Item, Part, part
 from portbench.report.evidence import Evidence
 from portbench.report.phrases import say, times
 from portbench.report.ranking import findings
@@ -36,10 +36,10 @@ def build(evidence: Evidence) -> Iterator[Part]:
     items: list[Item] = [
         *findings(clauses),
         Figure("Time over the time with no checks.", [_grid(*each) for each in prices.items()]),
-        say(
-            "wgpu clamps indices (`bounds`) and guards against endless loops (`loops`). Both add "
-            "instructions, which a kernel that waits for memory can hide. The driver's robust "
-            "buffer access stays on under every setting."
+        say("wgpu clamps indices (`bounds`) and guards against endless loops (`loops`)."),
+        Detail(
+            "Both add instructions, which a kernel that waits for memory can hide. The driver's "
+            "robust buffer access stays on under every setting."
         ),
     ]
     yield from part("Runtime checks", "What do the safety checks cost?", items)

@@ -1,4 +1,4 @@
-"""Why the bit transpose's variants differ: rows, workgroups, threads, stages and folding."""
+"""Why the bit transpose's variants differ: rows, stages, workgroups, threads and folding."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -34,7 +34,6 @@ def build(evidence: Evidence) -> Iterator[Part]:
             *transpose.answer(evidence),
             *_rows(contests),
             *transpose.streaming(evidence),
-            *_stages(evidence, contests),
             *_branches(evidence, contests),
             *transpose.small_blocks(evidence),
             *_workgroups(evidence, contests),
@@ -85,7 +84,7 @@ def _milliseconds(measurement: Measurement) -> Estimate:
     return Estimate(1e3 * median_seconds(measurement), scaled)
 
 
-def _stages(evidence: Evidence, contests: Contests) -> Iterator[Part]:
+def stages(contests: Contests) -> Figure:
     charts = []
     for platform, contest in contests.items():
         split = [
@@ -104,19 +103,7 @@ def _stages(evidence: Evidence, contests: Contests) -> Iterator[Part]:
                 series.append(Series(variant, {stages: _milliseconds(end)}))
         axes: dict[str, Any] = {"x_label": "stages through workgroup memory", "y_label": "ms"}
         charts.append(Lines(**panels.heading(platform) | axes, series=series, log_x=False))
-    yield from part(
-        "Hybrid and ballot",
-        "Do the two other exchanges pay off?",
-        [
-            *transpose.standings(evidence.quotable(contests)),
-            Figure("The time of the classic kernels. The other stages are shuffles.", charts),
-            say(
-                "`hybrid` is for subgroups that are too narrow to shuffle the long distances, and "
-                "pays a barrier for each stage that it sends through memory. `ballot` takes 32 "
-                "votes for each matrix, where `shuffle` takes five exchanges."
-            ),
-        ],
-    )
+    return Figure("The time of the classic kernels. The other stages are shuffles.", charts)
 
 
 def _branches(evidence: Evidence, contests: Contests) -> Iterator[Part]:

@@ -9,7 +9,7 @@ from portbench.analysis.workloads import Workload
 from portbench.model.values import rate_unit
 from portbench.report import formats, panels, ranking
 from portbench.report.charts import Bars, Lines
-from portbench.report.content import Figure, Finding, Headline, Item, Part, Table, part
+from portbench.report.content import Detail, Figure, Finding, Headline, Item, Part, Table, part
 from portbench.report.evidence import Evidence, count, declaration, sample_case, setting, title
 from portbench.report.phrases import code, named, percent, span
 from portbench.report.ranking import figure_of, firm, over
@@ -20,6 +20,8 @@ from portbench.results.row import Ratio
 
 _MOST_WORKLOADS = 4  # of one kernel and kind; with more, one stands for all
 _MOST_IN_MARKDOWN = 10  # kernels
+# Beside many other kernels, the Markdown leaves out these, which add least.
+_MINOR, _MOST_WITH_MINOR = ("copy", "gemv-f16"), 5
 
 
 def build(evidence: Evidence) -> Iterator[Part]:
@@ -27,8 +29,11 @@ def build(evidence: Evidence) -> Iterator[Part]:
     names = [kernel for kernel in evidence.timed_kernels if kernel not in apart]
     items: list[Item] = []
     for number, kernel in enumerate(names):
-        found = list(_kernel(evidence, kernel, is_first=number == 0 and not chained(evidence)))
-        items += part(kernel, "", found, detail=number >= _MOST_IN_MARKDOWN)
+        is_first = number == 0 and not chained(evidence)
+        found = _kernel(evidence, kernel, is_first)
+        parts = part(kernel, "", found, detail=number >= _MOST_IN_MARKDOWN)
+        is_minor = kernel in _MINOR and len(names) > _MOST_WITH_MINOR and not is_first
+        items += map(Detail, parts) if is_minor else parts
     if any(platform.memory for platform in evidence.ranked):
         items.insert(
             0,
@@ -79,7 +84,8 @@ def _kernel(evidence: Evidence, kernel: str, is_first: bool) -> Iterator[Item]:
         baseline = declared.variants[0].name
         ahead = [f"{code(n)} ({docs[n]})" for n in winners if n != baseline and docs.get(n)]
         if ahead and docs.get(baseline):
-            yield f"The baseline is {code(baseline)} ({docs[baseline]}). Ahead: {listed(ahead)}."
+            yield Detail(f"The baseline is {code(baseline)} ({docs[baseline]}).")
+            yield f"Ahead: {listed(ahead)}."
         rows = [{"variant": code(name), "method": doc} for name, doc in docs.items()]
         yield Table("What each variant does", rows, folded=True)
 

@@ -12,7 +12,7 @@ from portbench.analysis.workloads import Contest
 from portbench.model.adapter import DAWN, WGPU
 from portbench.report import panels, phrases
 from portbench.report.charts import Dots, Row
-from portbench.report.content import Figure, Finding, Item, Part, part
+from portbench.report.content import Detail, Figure, Finding, Item, Part, part
 from portbench.report.evidence import MOST_DRAWN, Evidence, title
 from portbench.report.ranking import common_leaders, is_firm, leaders
 from portbench.results.row import Ratio
@@ -41,14 +41,15 @@ def build(evidence: Evidence) -> Iterator[Part]:
     items.append(Figure(caption, [_chart(pair) for pair in pairs]))
     if any(pair.other.implementation for pair in pairs):
         items.append(
-            "An implementation of WebGPU translates WGSL for the driver, and adds its own safety "
-            "checks. Firefox uses wgpu, and Chrome uses Dawn, so one shader reaches the same GPU "
-            "as two different programs."
+            "Firefox uses wgpu and Chrome uses Dawn. Each translates WGSL for the driver, and adds "
+            "its own safety checks."
         )
     if any(pair.other.implementation == DAWN for pair in pairs):
         items.append(
-            "Dawn guards each shuffle against a lane that is not there. That costs most in a "
-            "kernel that does little else, such as the classic transpose."
+            Detail(
+                "Dawn guards each shuffle against a lane that is not there. That costs most in a "
+                "kernel that does little else, such as the classic transpose."
+            )
         )
     if any(pair.usual.api != pair.other.api for pair in pairs):
         items.append("Each API has a driver of its own, so a gap between APIs may be the driver's.")

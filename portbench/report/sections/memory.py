@@ -10,7 +10,7 @@ from portbench.analysis.sweeps import Curve, curves
 from portbench.analysis.workloads import Contest
 from portbench.report import formats, panels
 from portbench.report.charts import Lines, Series
-from portbench.report.content import Figure, Finding, Item, Part, part
+from portbench.report.content import Detail, Figure, Finding, Item, Part, part
 from portbench.report.evidence import Evidence, count, sample_case
 from portbench.report.phrases import named, say
 from portbench.report.ranking import findings, over
@@ -52,7 +52,7 @@ def _copies(evidence: Evidence) -> Iterator[Item]:
             for p, each in found.items()
         ]
         yield Figure("Copies of growing size.", charts)
-        yield (
+        yield Detail(
             "A small copy takes no longer than its launch. One that fits the cache can pass the "
             "copy rate, which is therefore taken at the largest size."
         )
@@ -112,8 +112,8 @@ def _tiling(evidence: Evidence) -> Iterator[Part]:
 
     orders = {order_of(sample_case(w)) for w in evidence.workloads if w.kernel == "laplacian"}
     items = [item for order in sorted(orders) for item in of_order(order)]
-    question = "Along which axis should a thread take several points?"
-    yield from part("Tiling", question, items, detail=True)
+    question = "How many points should a thread take?"
+    yield from part("Tiling factors", question, items, detail=True)
 
 
 def _by_factor(platform: Platform, contest: Contest) -> Iterator[Lines]:

@@ -9,7 +9,7 @@ from portbench.analysis.summary import grouped
 from portbench.analysis.workloads import Workload
 from portbench.report import panels
 from portbench.report.charts import Cell, Grid, Row
-from portbench.report.content import Figure, Finding, Item, Part, Table, part
+from portbench.report.content import Detail, Figure, Finding, Item, Part, Table, part
 from portbench.report.evidence import Evidence, title
 from portbench.report.phrases import code, percent
 
@@ -70,9 +70,11 @@ def build(evidence: Evidence, found: Metrics) -> Iterator[Part]:
             charts[:1],
             pinned=True,
         ),
-        "A small loss between adapters of one design promises nothing of other designs. The "
-        "page's table gives Pennycook, Sewall and Lee's metric: the harmonic mean over adapters "
-        "of a tuned variant's share of the best speed, or 0 if it fails on any.",
+        "A small loss between adapters of one design promises nothing of other designs.",
+        Detail(
+            "The table gives Pennycook, Sewall and Lee's metric: the harmonic mean over adapters "
+            "of a tuned variant's share of the best speed, or 0 if it fails on any."
+        ),
         Table("Pennycook's metric for each variant", rows, folded=True),
     ]
     yield from part("Portability", "Does tuning on one adapter hold on another?", items)

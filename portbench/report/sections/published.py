@@ -5,6 +5,7 @@ from importlib import resources
 from typing import NamedTuple
 
 from portbench.analysis.summary import grouped
+from portbench.report.phrases import span
 from portbench.results.row import Ratio
 
 CREDIT = (
@@ -27,6 +28,15 @@ class Device(NamedTuple):
     vendor: str
     name: str
     ratios: dict[str, Ratio]  # over the better of their one- and two-dimensional `threadgroup`
+
+
+def on_intel() -> str:
+    """The study's most striking result."""
+    gains = span(each.ratios["shuffle"].value for each in devices(8) if each.vendor == "Intel")
+    return (
+        f"The 2020 study's {gains} for 8x8 shuffles on Intel very likely came from a compiler "
+        "that folded their loop."
+    )
 
 
 def devices(block: int) -> list[Device]:

@@ -7,7 +7,6 @@ import msgspec
 
 from portbench import kernels
 from portbench.analysis.cautions import listed
-from portbench.analysis.compiled import known_rows
 from portbench.analysis.recommend import Advisor, Choice, PastLimits, Recommendation
 from portbench.analysis.summary import grouped
 from portbench.model.values import Value, show_params
@@ -33,7 +32,7 @@ _NOT_SHIPPED = ("stride",)  # it measures the memory, and computes nothing of us
 
 
 def recommendations(evidence: Evidence) -> list[Recommendation]:
-    found = Advisor(evidence.workloads, known_rows(evidence.result_set)).recommendations()
+    found = Advisor(evidence.workloads, evidence.compiled).recommendations()
     return sorted(found, key=lambda r: (r.basis, r.kernel != "transpose", r.kernel))
 
 

@@ -11,7 +11,7 @@ from portbench.model import device_shares
 from portbench.model.adapter import EMULATOR, SUBGROUP_SIZES
 from portbench.report import formats, phrases
 from portbench.report.charts import Cell, Grid, Row
-from portbench.report.content import Figure, Finding, Headline, Item, Part, Table, part
+from portbench.report.content import Detail, Figure, Finding, Headline, Item, Part, Table, part
 from portbench.report.evidence import Contests, Evidence
 from portbench.report.phrases import code, say, times
 from portbench.report.ranking import common_leaders, figure_of, firm, is_firm, leaders, over
@@ -26,9 +26,9 @@ _MOST_VARIANTS, _MOST_OTHER_PANELS = 12, 12
 _FASTER_PATH = 2  # how much better 8 lanes do than other sizes, where lavapipe's is at work
 
 _LAVAPIPE = (
-    "The leap at 8 lanes is lavapipe's own, and says nothing of GPUs. It runs a subgroup as one "
-    "vector of the CPU, and has a one-instruction shuffle only for eight 32-bit values: AVX2's "
-    "`vpermd`. Hiding AVX2 from it (`GALLIUM_OVERRIDE_CPU_CAPS=sse4.1`) takes the lead away."
+    "lavapipe runs a subgroup as one vector of the CPU, and has a one-instruction shuffle only for "
+    "eight 32-bit values: AVX2's `vpermd`. Hiding AVX2 from it "
+    "(`GALLIUM_OVERRIDE_CPU_CAPS=sse4.1`) takes the lead away."
 )
 
 Cells = Mapping[str, Cell]
@@ -40,9 +40,8 @@ def build(evidence: Evidence) -> Iterator[Part]:
         return
     first, *others = views
     caption = say(
-        "Each variant's best speed over that of tuned {baseline} on the same adapter, on one "
-        "scale: blue is faster and orange slower. Outlined cells have no time: the emulator tells "
-        "whether the answer is right, and a compiler whether the shader builds.",
+        "Each variant's best speed over tuned {baseline}'s on the same adapter: blue is faster and "
+        "orange slower. Outlined cells have no time.",
         baseline=code(first.baseline),
     )
     grids = [grid for view in (first, *others) for grid in view.grids()]
@@ -66,7 +65,8 @@ def build(evidence: Evidence) -> Iterator[Part]:
 
 def _how_common() -> Iterator[Item]:
     rows = [{"lanes": str(size)} | row for size, row in device_shares.by_size().items()]
-    yield Table("How common each size is", rows)
+    yield "These GPUs have each size, with their share of the models on Android and on Windows:"
+    yield Table("How common each size is", rows, narrow=True)
     yield device_shares.CREDIT
 
 
@@ -178,7 +178,7 @@ class _View:
             )
             yield Finding(self._evidence.kind, text, {p.label: r for p, r in ratios.items()})
 
-    def reasons(self) -> Iterator[str]:
+    def reasons(self) -> Iterator[Item]:
         if self._kernel != "transpose":
             return
         yield say(
@@ -192,7 +192,8 @@ class _View:
         }
         at_eight = gains.pop(8, 0)
         if gains and at_eight > _FASTER_PATH * max(gains.values()):
-            yield say(_LAVAPIPE)
+            yield "The leap at 8 lanes is lavapipe's own, and says nothing of GPUs."
+            yield Detail(say(_LAVAPIPE))
         on_gpus = {self._lanes(p, "shuffle") for p in self._contests if p.kind == "hardware"}
         if len(on_gpus) == 1:
             yield "The GPUs here all have one size, so what another does to a GPU is not known."

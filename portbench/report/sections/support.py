@@ -37,6 +37,7 @@ def build(evidence: Evidence, cautions: Sequence[str]) -> Iterator[Part]:
     real = [platform for platform in platforms if platform.adapter.backend != EMULATOR]
     adapters = [_description(platform, evidence) for platform in real]
     brief = [{key: row[key] for key in ("name", "kind", "subgroups", "driver")} for row in adapters]
+    brief = [row for row in brief if row["kind"] == "hardware"] or brief
     slow = [(p, m) for p, m in _failed(evidence) if _is_slow_software(p, m)]
     ran = [{"on": p.name} | _summary(evidence, p) for p in platforms]
     items: list[Item] = [

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from portbench.analysis.cautions import listed
 from portbench.analysis.workloads import Contest, Workload
 from portbench.report import panels, ranking
-from portbench.report.content import Figure, Finding, Headline, Item, Part, part
+from portbench.report.content import Figure, Headline, Item, Part, part
 from portbench.report.evidence import Contests, Evidence, count
 from portbench.report.phrases import code, named, say
 from portbench.report.ranking import figure_of, findings, firm, over
@@ -67,10 +67,10 @@ def answer(evidence: Evidence) -> Iterator[Item]:
         yield Headline(sentence)
     yield from findings(
         {
-            _against("classic", "shuffle"): speedups(contests, "shuffle", **CLASSIC),
-            _against("tuned", "shuffle"): speedups(contests, "shuffle"),
-            _against("tuned", "register"): speedups(contests, "register"),
+            _against("classic", variant): speedups(contests, variant, **CLASSIC)
+            for variant in EXCHANGES[1:]
         }
+        | {_against("tuned", v): speedups(contests, v) for v in ("shuffle", "register")}
     )
 
 
@@ -152,8 +152,8 @@ def streaming(evidence: Evidence) -> Iterator[Part]:
         )
     ]
     reason = (
-        "On {where}, both are bandwidth-bound: they reach {share:.0%} of the copy rate, the speed "
-        "at which that adapter copies memory, so no exchange can gain much."
+        "On {where}, both are bandwidth-bound: they reach {share:.0%} of the speed of a copy, so "
+        "no exchange can gain much."
     )
     yield from part(
         "Streaming",
@@ -185,9 +185,3 @@ def small_blocks(evidence: Evidence) -> Iterator[Part]:
 
 def _bars(caption: str, contests: Contests) -> Figure:
     return Figure(caption, [panels.rate_bars(p, classic_and_tuned(f)) for p, f in contests.items()])
-
-
-def standings(contests: Contests) -> Iterator[Finding]:
-    return findings(
-        {_against("classic", v): speedups(contests, v, **CLASSIC) for v in ("hybrid", "ballot")}
-    )

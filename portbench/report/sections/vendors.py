@@ -8,7 +8,7 @@ from portbench.analysis.summary import grouped
 from portbench.model.words import joined
 from portbench.report import phrases
 from portbench.report.charts import Dots, Row
-from portbench.report.content import Figure, Finding, Headline, Item, Part, Table, part
+from portbench.report.content import Detail, Figure, Finding, Headline, Item, Part, Table, part
 from portbench.report.evidence import Contests, Evidence, gpus_of
 from portbench.report.phrases import counted, say, span
 from portbench.report.ranking import figure_of, firm, over
@@ -41,8 +41,9 @@ def build(evidence: Evidence) -> Iterator[Part]:
             Headline(_summary(evidence, vendors)) if evidence.compares_vendors else "",
             *_answer(evidence, vendors),
             _figure(vendors, 32),
-            *_instructions(vendors),
+            *map(Detail, _instructions(vendors)),
             *_chosen_sizes(vendors),
+            published.on_intel(),
             published.CREDIT,
         ]
         more: list[Item] = [_figure(_vendors(evidence, 8), 8), published.CAUTIONS]
@@ -146,9 +147,8 @@ def _figure(vendors: Sequence[_Vendor], block: int) -> Figure:
         remarks=remarks,
     )
     caption = say(
-        "Filled marks were measured by portbench, and hollow ones published in 2020. The number at "
-        "the right is for `shuffle`, where there is one. Compiled means that a driver's compiler "
-        "ran without the GPU."
+        "Hollow marks were published in 2020. The number at the right is `shuffle`'s. Compiled "
+        "means that a driver's compiler ran without the GPU."
     )
     return Figure(caption, [chart], pinned=True)
 
