@@ -1,5 +1,8 @@
-"""Replays a recording with nothing but its steps, to show that it is complete."""
+"""Stores a job, or replays a recording with nothing but its steps, to show that it is complete."""
 
+from collections import defaultdict
+
+import numpy as np
 from msgspec.structs import replace
 
 from portbench import wgsl
@@ -8,6 +11,15 @@ from portbench.model.kernel import Dispatch
 from portbench.model.recording import Dispatched, ReadBack, Unreplayable
 from portbench.model.stored_job import StoredJob
 from portbench.plan.passes import build_pass
+
+
+def store(problem, job):
+    """With the problem's inputs, and without its reference."""
+    contents = defaultdict(bytes)
+    for piece in problem.pieces():
+        if piece.part == "data":
+            contents[piece.buffer] += piece.values.view(np.uint8).tobytes()
+    return StoredJob(job, problem.buffers, dict(contents))
 
 
 def _pass(recording, step, resources):

@@ -9,7 +9,7 @@ from pathlib import Path
 from portbench.cli.tables.gate import Item
 from portbench.errors import UsageError
 from portbench.model.paths import relative
-from portbench.report.formats import printable
+from portbench.model.words import printable
 
 # GitHub's own limits: it drops the annotations past these, and a summary past 1 MiB.
 _MOST_OF_A_LEVEL, _LONGEST_MESSAGE, _MOST_SUMMARY_BYTES = 10, 4000, 500_000

@@ -13,7 +13,7 @@ import typer
 
 from portbench.devices.progress import screen
 from portbench.errors import EXIT_INTERRUPTED, UnavailableError, UsageError
-from portbench.model.paths import typed
+from portbench.model.paths import refuse_existing, typed, writing
 from portbench.results.compiled import Inspection
 from portbench.results.profiled import ProfiledLine
 from portbench.results.records import FAILURES
@@ -34,17 +34,14 @@ def print_json(document: object) -> None:
 
 def save(path: Path, data: bytes) -> None:
     path = typed(path)
-    try:
-        if path.exists():
-            raise UsageError(f"{path} exists; remove it, or give another name")
+    refuse_existing(path)
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             path.write_bytes(data)
         except OSError:
             path.unlink(missing_ok=True)  # half a file would be taken for a whole one
             raise
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
 def redirected_to() -> Path | None:

@@ -11,7 +11,7 @@ from portbench.cli import flags, output
 from portbench.cli.shared import takes
 from portbench.commands.settings import FLAGS, Settings, ShaderSettings, options_of
 from portbench.errors import EXIT_INTERRUPTED, UsageError
-from portbench.model.paths import typed
+from portbench.model.paths import refuse_existing, typed
 from portbench.model.values import show_params
 
 if TYPE_CHECKING:
@@ -49,8 +49,7 @@ def pack(
 
     if typed(out).suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"--out needs a name that ends in .html, or browsers will not open {out}")
-    if typed(out).exists():
-        raise UsageError(f"{out} exists; remove it, or give another name")
+    refuse_existing(out)
     options = options_of(settings).with_starts(starts, saved=True)
     options = dataclasses.replace(options, ceiling=not no_ceiling)
     notes = []
@@ -64,8 +63,7 @@ def pack(
         else:
             selection = selection_of(kernel, settings)
             packed = pack_selection(selection, options, watch.progress)
-            gaps = selection.kernel.chain.gaps if selection.kernel.chain else ()
-            notes = [selection.kernel.note, *(f"Left out: {gap}." for gap in gaps)]
+            notes = [selection.kernel.note, *(f"Left out: {gap}." for gap in selection.kernel.gaps)]
     if watch.interrupted:
         raise typer.Exit(EXIT_INTERRUPTED)
     output.save(out, packed.page)

@@ -50,8 +50,8 @@ def recommend(
     from portbench.analysis.platforms import gather
     from portbench.analysis.recommend import Advisor
     from portbench.analysis.workloads import find_workloads
+    from portbench.model.words import printable
     from portbench.report.advice import render
-    from portbench.report.formats import printable
 
     result_set = _read(*files)
     platforms = gather(result_set)

@@ -14,7 +14,7 @@ from portbench.errors import UsageError
 from portbench.model.adapter import digest
 from portbench.model.paths import absolute, replace_file, shown
 from portbench.model.version import VERSION
-from portbench.report.formats import printable
+from portbench.model.words import printable
 from portbench.verify.conclusion import Conclusion
 from portbench.verify.rules import all_rules
 

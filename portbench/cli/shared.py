@@ -10,11 +10,11 @@ import typer
 
 from portbench.cli import flags as own_flags
 from portbench.commands.settings import FLAGS, Flag
+from portbench.model.adapter import USUAL_LANES
 from portbench.model.paths import absolute, shown, typed
 
 Command = Callable[..., None]
 
-_USUAL_LANES = 32
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +82,7 @@ def _with_file(
     # Several sizes are for `verify`. An adapter then keeps its own, and the emulator takes one.
     sizes = filed.pop("subgroup_size", ())
     if len(sizes) == 1 or (sizes and "adapters" not in flags):
-        filed["subgroup_size"] = min(sizes, key=lambda size: abs(size - _USUAL_LANES))
+        filed["subgroup_size"] = min(sizes, key=lambda size: abs(size - USUAL_LANES))
     if not is_trusted:
         refuse_untrusted(file, filed, given)
     settings = overlaid(filed, given)

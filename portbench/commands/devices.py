@@ -8,9 +8,10 @@ from portbench.model.options import Options
 
 def inspect_adapters(options: Options) -> list[tuple[int | None, Adapter]]:
     """Each comes with its index, if `--adapter` knows it by one."""
-    machine = Machine(options)
     found = []
-    for target in machine.named(options.adapters or ["all"]):
-        with Runner(machine.at_asked_size(target)) as runner:
-            found.append((machine.index_of(target), runner.adapter))
+    with Machine(options) as machine:
+        for named in machine.named(options.adapters or ["all"]):
+            target = machine.at_asked_size(named)
+            with Runner(target, machine.take_worker(target)) as runner:
+                found.append((machine.index_of(named), runner.adapter))
     return found

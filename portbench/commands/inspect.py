@@ -4,7 +4,7 @@ import contextlib
 import logging
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,12 +18,13 @@ from portbench.devices.compilers.translator import Translated, Translator
 from portbench.devices.interface import Pipeline
 from portbench.errors import CaseFailure, Skip, UnavailableError, UsageError, require
 from portbench.measure.compile_errors import explain
+from portbench.measure.rounds import Progress, no_progress
 from portbench.measure.workspace import pipeline_of
 from portbench.model.adapter import Adapter
 from portbench.model.chain import Chain
 from portbench.model.job import Layout, Pass
 from portbench.model.options import Options
-from portbench.model.paths import typed
+from portbench.model.paths import refuse_existing
 from portbench.plan.anywhere import ANY_GPU, plan_anywhere
 from portbench.plan.cases import Candidate
 from portbench.plan.jobs import job_of
@@ -63,11 +64,11 @@ def inspect_selection(
     gpus: Sequence[str],
     out: Path | None = None,
     with_assembly: bool = False,
-    progress: Callable[[str, float], None] = lambda text, done: None,
+    progress: Progress = no_progress,
 ) -> Iterator[Inspection]:
     """Yields a row for each pipeline of each configuration on each GPU, as soon as it is saved."""
-    if out and os.path.lexists(typed(out)):
-        raise UsageError(f"{out} exists; remove it, or give another name")
+    if out:
+        refuse_existing(out)
     targets = choose_compilers(gpus, options)
     candidates, chain = plan_anywhere(selection, options), selection.kernel.chain
     steps = [x for each in candidates for x in (_pipelines(each, chain) if chain else _steps(each))]

@@ -17,6 +17,7 @@ from portbench.model.adapter import EMULATOR
 from portbench.model.fields import Array
 from portbench.model.job import Job
 from portbench.model.options import Options
+from portbench.model.paths import writing
 from portbench.plan.cases import (
     baseline_job,
     plan_job,
@@ -175,9 +176,7 @@ def _file_name(name: str) -> str:
 def _save(folder: Path, arrays: dict[str, Array]) -> None:
     for name, values in arrays.items():
         path = folder / f"{_file_name(name)}.npy"
-        try:
+        with writing(path):
             folder.mkdir(parents=True, exist_ok=True)
             np.save(path, values)
-        except OSError as error:
-            raise UsageError(f"cannot write {path}: {error.strerror}") from None
         log.warning("saved %s", path)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from portbench.commands.request import is_shader_file
 from portbench.errors import CaseFailure, Skip, require
 from portbench.measure.rounds import Progress, no_progress
+from portbench.model.adapter import USUAL_LANES
 from portbench.model.job import Job
 from portbench.model.kernel import Variant
 from portbench.model.options import Options, refuse_several_sizes
@@ -19,8 +20,6 @@ from portbench.plan.selection import Selection
 from portbench.profile.rows import Listing, listings_of
 from portbench.profile.running import count_job
 from portbench.results.profiled import ProfiledLine
-
-USUAL_LANES = 32
 
 
 class Profile(NamedTuple):
@@ -78,7 +77,7 @@ def _profile(head: ProfiledLine, problem: Problem, job: Job, seconds: float) -> 
             f"The program shaped its shaders for {told} lanes, and may write others "
             f"for {lanes}. Record it with --subgroup-size {lanes}."
         )
-    reasons = [(gap.pipeline, str(gap)) for gap in (kernel.chain.gaps if kernel.chain else ())]
+    reasons = [(gap.pipeline, str(gap)) for gap in kernel.gaps]
     for name, count in left_out.items():
         why = "steered by what a sampled dispatch wrote only in part"
         reasons.append((name, f"{count:,} of the dispatches of `{name}`, {why}"))

@@ -20,7 +20,7 @@ from portbench.model.settings import (
 )
 
 PathLike = str | os.PathLike[str]
-Grid = int | str | Sequence[int | str]
+_Groups = int | str | Sequence[int | str]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +69,7 @@ class ShaderSettings(TypedDict, total=False):
     ]
     entry: Annotated[str, Flag("--entry NAME", "A .wgsl kernel's entry point.")]
     groups: Annotated[
-        Grid | Mapping[str, Grid],  # by variant, with "" for all the others
+        _Groups | Mapping[str, _Groups],  # by variant, with "" for all the others
         Flag(
             "--groups [VARIANT=]X[,Y[,Z]]",
             "The grid of workgroups for a .wgsl file, such as 64,64 or 1e6/WORKGROUP. "

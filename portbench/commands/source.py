@@ -2,19 +2,20 @@
 
 import dataclasses
 import logging
+from contextlib import closing
 
 from portbench.commands.request import recorded_kernel
+from portbench.commands.run import open_runners
 from portbench.commands.settings import PathLike, Settings
-from portbench.devices.discovery import choose_targets
 from portbench.errors import UnavailableError, UsageError
-from portbench.measure.runner import Runner
 from portbench.model.adapter import Adapter
 from portbench.model.options import Options
 from portbench.plan.anywhere import ANY_GPU, plan_anywhere
-from portbench.plan.cases import Candidate, plan_candidates, plan_problems, refuse_oversized
+from portbench.plan.cases import Candidate, plan_candidates, plan_problems
 from portbench.plan.problem import Problem
 from portbench.plan.selection import Selection
 from portbench.plan.shipping import shipped
+from portbench.results.recorder import Recorder
 from portbench.wgsl import for_wgpu
 
 log = logging.getLogger(__name__)
@@ -63,11 +64,12 @@ def _for_any_gpu(selection: Selection, options: Options) -> tuple[Problem, Candi
 
 
 def _for_adapter(selection: Selection, options: Options) -> tuple[Problem, Candidate]:
-    target, *others = choose_targets(options)
-    if others:
-        raise UsageError("`source` takes one adapter; name it by its index in `portbench devices`")
-    refuse_oversized(selection, [target.adapter], options)
-    with Runner(target) as runner:
+    with closing(open_runners(selection, options, Recorder())) as opened:
+        runner, count = next(opened)
+        if count > 1:
+            raise UsageError(
+                "`source` takes one adapter; name it by its index in `portbench devices`"
+            )
         problem = plan_problems(selection, runner.adapter, options)[0]
         return problem, suitable_candidate(selection, problem, runner.adapter)
 

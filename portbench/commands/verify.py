@@ -11,7 +11,6 @@ from portbench.commands.request import Request
 from portbench.commands.verify_adapters import Adapters
 from portbench.devices.emulated import emulated_adapter
 from portbench.measure.outcome import Outcome
-from portbench.measure.read_backs import ASK_VERIFY
 from portbench.measure.rounds import Progress, no_progress, part_of
 from portbench.measure.runner import Runner
 from portbench.model.adapter import SUBGROUP_SIZES, WGPU, Adapter, digest
@@ -23,7 +22,7 @@ from portbench.plan.cases import Candidate, plan_candidate, refuse_misshapen, un
 from portbench.plan.problem import Problem
 from portbench.results.records import Case, Measurement, Verdict
 from portbench.results.row import Result
-from portbench.verify.configurations import Configuration, job_on, plan_configurations
+from portbench.verify.configurations import PlannedConfiguration, job_on, plan_configurations
 from portbench.verify.coverage import lines_worth_running, never_ran
 from portbench.verify.examination import Examined, Examiner
 from portbench.verify.gathering import Effort
@@ -148,13 +147,13 @@ class Verification:
     def _emulate(
         self,
         problem: Problem,
-        planned: Sequence[Configuration],
+        planned: Sequence[PlannedConfiguration],
         adapters: Adapters,
         progress: Progress,
     ) -> None:
         kernel = problem.draws[0][0].kernel
-        if (kernel.made_up or kernel.chain) and kernel.note:
-            self.notes.add(kernel.note)
+        if kernel.note_on_inputs:
+            self.notes.add(kernel.note_on_inputs)
         examiner: Examiner | ChainExaminer = (
             ChainExaminer(problem, self._effort, adapters.first, self.notes, progress)
             if kernel.chain
@@ -165,7 +164,7 @@ class Verification:
             self._emulate_one(configuration, problem, examiner)
 
     def _emulate_one(
-        self, planned: Configuration, problem: Problem, examiner: Examiner | ChainExaminer
+        self, planned: PlannedConfiguration, problem: Problem, examiner: Examiner | ChainExaminer
     ) -> None:
         cases = {size: self._enter(each.case) for size, each in planned.candidates.items()}
         lessons = self._lessons_of(next(iter(cases.values())).case)
@@ -187,7 +186,7 @@ class Verification:
         )
 
     def _examine(
-        self, planned: Configuration, problem: Problem, examiner: Examiner | ChainExaminer
+        self, planned: PlannedConfiguration, problem: Problem, examiner: Examiner | ChainExaminer
     ) -> tuple[Examined, Verdicts]:
         if (job := planned.job) is None:
             return Examined([]), Verdicts(None, self._allowed)
@@ -249,7 +248,7 @@ class Verification:
         if lessons.draw:
             problem = problem.draws[lessons.draw][1]
             job = job_on(problem, case.variant, case.tuning, case.checks) or job
-        outcome = runner.verify(problem, job, self._options.case_timeout)
+        outcome = replace(runner.verify(problem, job, self._options.case_timeout), referral="")
         if chain := problem.kernel.chain:
             outcome = _of_recording(outcome, chain, lessons)
         # A driver may repeat such an output a few times by chance, and then give another.
@@ -285,10 +284,9 @@ def _of_recording(outcome: Outcome, chain: Chain, lessons: _Lessons) -> Outcome:
         return outcome
     findings = (x for each in lessons.verdicts for x in each.findings)
     is_spoilt = end.upstream() & {each.dispatch for each in findings if each.severity == "error"}
-    reason = str(outcome.reason).partition(ASK_VERIFY)[0]
     if outcome.output in lessons.order_dependent and not is_spoilt:
         reason = f"it ran, but `{outcome.output}` need not be what the program read back"
         return Outcome(status="skipped", reason=reason)
     if is_spoilt or not end.has_floats:
-        return replace(outcome, status="wrong", reason=reason, unjudged=False)
-    return replace(outcome, reason=reason)
+        return replace(outcome, status="wrong", unjudged=False)
+    return outcome

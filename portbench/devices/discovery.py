@@ -183,8 +183,8 @@ class Machine:
         return best
 
     def index_of(self, target: Target) -> int | None:
-        is_listed = target.adapter.implementation == WGPU and target in self.targets
-        return self.targets.index(target) if is_listed else None
+        """It starts no listing, since a target that came from none is in none."""
+        return self.targets.index(target) if target in vars(self).get("targets", ()) else None
 
     @functools.cached_property
     def _through_dawn(self) -> "Machine":

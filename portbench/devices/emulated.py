@@ -23,7 +23,7 @@ from portbench.devices.interface import (
 from portbench.emulator import resources
 from portbench.emulator.resources import Resource, Window
 from portbench.model.adapter import EMULATOR, WEBGPU_DEFAULT_LIMITS, Adapter, Subgroups
-from portbench.model.job import Clear, Copy, Indirect, Range, Uniform
+from portbench.model.job import Clear, Copy, Grid, Indirect, Range, Uniform
 from portbench.model.resources import Texture
 from portbench.model.work_clock import WorkClock
 from portbench.wgsl import ShaderError, tree
@@ -154,7 +154,7 @@ class EmulatedDevice(Device):
             return Window(self.resources[bound.buffer], bound.offset, bound.nbytes)
         return Window.onto(self.resources[bound])
 
-    def groups_of(self, call: Call) -> tuple[int, int, int]:
+    def groups_of(self, call: Call) -> Grid:
         if not isinstance(call.groups, Indirect):
             return call.groups
         data = self.resources[call.groups.buffer].data

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from portbench.errors import CaseFailure, Shortage, Skip
 from portbench.model.adapter import Adapter
-from portbench.model.job import Bound, Checks, Clear, Copy, Indirect, Layout
+from portbench.model.job import Bound, Checks, Clear, Copy, Grid, Indirect, Layout
 from portbench.model.job import Uniform as Uniform
 
 # What one submit may hold. Metal loses the device at about 1,360 passes.
@@ -53,7 +53,7 @@ class Call(Struct, frozen=True, tag="call"):
 
     pipeline: str
     resources: tuple[Bound, ...]
-    groups: tuple[int, int, int] | Indirect
+    groups: Grid | Indirect
     immediates: bytes = b""
 
 

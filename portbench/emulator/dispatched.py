@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from portbench.emulator.compiler.program import Program
 from portbench.emulator.runtime.records import GROUP_BITS
 from portbench.emulator.trace import Invoker
+from portbench.model.job import Grid
 from portbench.wgsl import tree
 from portbench.wgsl.types import Array, Matrix, Struct, Texture, Type, Vector
-
-Grid = tuple[int, int, int]
 
 
 @dataclass

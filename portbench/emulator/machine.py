@@ -16,7 +16,7 @@ from portbench.emulator.address_space import AddressSpace
 from portbench.emulator.changes import Changes
 from portbench.emulator.compiler.code import Site
 from portbench.emulator.compiler.program import Program
-from portbench.emulator.dispatched import Dispatched, Grid
+from portbench.emulator.dispatched import Dispatched
 from portbench.emulator.resources import Resource, Window
 from portbench.emulator.runtime import cells, races, records, scheduler
 from portbench.emulator.runtime.reasons import MOST_SITES, Category, Reason
@@ -35,6 +35,7 @@ from portbench.emulator.runtime.records import (
 from portbench.emulator.trace import Conditions, Event, Invoker, Mark, TooLarge, Trace
 from portbench.emulator.translation import name_of
 from portbench.errors import Shortage
+from portbench.model.job import Grid
 from portbench.model.work_clock import WorkClock
 from portbench.wgsl import tree
 from portbench.wgsl.types import F16, Array, Struct, Type, round_up, scalar_of

@@ -84,19 +84,11 @@ class Written(NamedTuple):
     offsets: NDArray[np.uint32]  # the byte at which each starts, in rising order
     writes: NDArray[Any]  # a WRITE for each: the last store's site, its value's mark and its size
 
-    @property
-    def bytes_written(self) -> int:
-        sizes = self.writes["nbytes"]  # a later, narrower store may lie within an earlier one
-        return int(np.minimum(sizes[:-1], np.diff(self.offsets)).sum() + sizes[-1:].sum())
-
     def store_at(self, byte: int) -> tuple[int, int]:
         """The first byte and the site of the store that covers this byte, or zeros."""
         at = int(np.searchsorted(self.offsets, np.uint32(byte), "right")) - 1
         is_covered = at >= 0 and byte < self.offsets[at] + self.writes["nbytes"][at]
         return (int(self.offsets[at]), int(self.writes["site"][at])) if is_covered else (0, 0)
-
-    def site_at(self, byte: int) -> int:
-        return self.store_at(byte)[1]
 
     def any_site(self) -> int:
         """That of some store, or 0 if there was none."""

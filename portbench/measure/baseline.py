@@ -47,6 +47,8 @@ class WroteNothing(Shortage):
 class Baseline:
     """Of one problem on one adapter. Once it has failed, it is not run again for each case."""
 
+    confirms_untimed = False  # `verify` has the emulator to tell of a race
+
     def __init__(self, problem: Problem, adapter: Adapter) -> None:
         self.problem, self._name = problem, problem.kernel.variants[0].name
         self.job: Job | None = None
@@ -90,7 +92,7 @@ class Baseline:
         if model and not self.failure:
             try:
                 runs = 1 if self.is_vetted else _RUNS
-                return reference_from(self.problem, lambda: self._noted(run(model), timed), runs)
+                return self._reference_from(lambda: self._noted(run(model), timed), runs)
             except CaseFailure as failure:
                 self.failure = failure
         cause, is_baseline = self.failure, model is not None and job.steps == model.steps
@@ -120,29 +122,25 @@ class Baseline:
         if isinstance(self.failure, Unrepeatable):
             raise self.failure
 
+    def _around(self, output: str, values: Array) -> tuple[Array, Array]:
+        return bounds_around(values, self.problem.memories[output], self.problem.kernel.tolerance)
 
-def reference_from(
-    problem: Problem, run: Callable[[], Mapping[str, Array]], runs: int
-) -> dict[str, tuple[Array, Array]]:
-    """The bounds of each output. Raises Shortage where they could not tell right from wrong."""
-    baseline, memories = problem.kernel.variants[0].name, problem.memories
-    first = run()
-    if _is_untouched(problem, first):
-        raise WroteNothing(baseline)
-    ends = problem.kernel.chain.ends if problem.kernel.chain else {}
-    bounds = {
-        name: ends[name].around(values)
-        if name in ends
-        else bounds_around(values, memories[name], problem.kernel.tolerance)
-        for name, values in first.items()
-    }
-    if not any(can_fail({"low": low, "high": high}) for low, high in bounds.values()):
-        raise UsageError("the tolerance allows any value, so nothing is left to check")
-    for _ in range(runs - 1):
-        for name, values in run().items():
-            if found := mismatch(values, *bounds[name]):
-                raise Unrepeatable(baseline, found.describe(name, memories[name]))
-    return bounds
+    def _reference_from(
+        self, run: Callable[[], Mapping[str, Array]], runs: int = _RUNS
+    ) -> dict[str, tuple[Array, Array]]:
+        """The bounds of each output. Raises Shortage where they could not tell right from wrong."""
+        first = run()
+        if _is_untouched(self.problem, first):
+            raise WroteNothing(self._name)
+        bounds = {name: self._around(name, values) for name, values in first.items()}
+        if not any(can_fail({"low": low, "high": high}) for low, high in bounds.values()):
+            raise UsageError("the tolerance allows any value, so nothing is left to check")
+        for _ in range(runs - 1):
+            for name, values in run().items():
+                if found := mismatch(values, *bounds[name]):
+                    memory = self.problem.memories[name]
+                    raise Unrepeatable(self._name, found.describe(name, memory))
+        return bounds
 
 
 def _holds_only_zeros_or_nan(output: Array) -> bool:

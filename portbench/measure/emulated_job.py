@@ -10,7 +10,7 @@ from portbench.devices.emulated import EmulatedDevice
 from portbench.emulator import resources as emulated
 from portbench.emulator.trace import Conditions, Invoker, Mark, Trace, Written
 from portbench.measure.bound_job import BoundJob
-from portbench.measure.resources import Resources
+from portbench.measure.resources import UnrestoredResources
 from portbench.measure.workspace import Workspace
 from portbench.model.fields import Array, is_identical, taken
 from portbench.model.job import SUBGROUP_REPORT, Job
@@ -34,11 +34,6 @@ class _Left(NamedTuple):
     changed: NDArray[np.intp]  # the rows of those that may differ from how it starts
 
 
-class _UndoneResources(Resources):
-    def keep_originals(self, names: Iterable[str]) -> None:
-        """The machine undoes each run by itself."""
-
-
 class EmulatedJob:
     """Making one takes time in step with its resources, and a run in step with what it touches."""
 
@@ -50,7 +45,7 @@ class EmulatedJob:
     ) -> None:
         self.device = EmulatedDevice()
         self._workspace = Workspace(self.device)
-        shared = _UndoneResources(self._workspace, declared)
+        shared = UnrestoredResources(self._workspace, declared)
         for piece in inputs:
             shared.give(piece)
         self._job = BoundJob(shared, job)

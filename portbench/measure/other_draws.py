@@ -13,7 +13,7 @@ from portbench.model.adapter import Adapter
 from portbench.model.job import Job
 from portbench.model.kernel import Draw
 from portbench.plan.cases import plan_job
-from portbench.plan.problem import Configuration, Problem
+from portbench.plan.problem import JobKey, Problem
 
 _Verify = Callable[[Problem, Job], Outcome]
 _BaselineOf = Callable[[Problem], Baseline]
@@ -28,7 +28,7 @@ class OtherDraws:
     def __init__(self, problem: Problem, adapter: Adapter, reference: Job | None) -> None:
         self.problem, self._adapter = problem, adapter
         self._reference = reference
-        self._outcomes: dict[Configuration, Outcome] = {}
+        self._outcomes: dict[JobKey, Outcome] = {}
         self._unjudged: set[Problem] = set()
 
     def is_due(self, job: Job) -> bool:
@@ -58,7 +58,7 @@ class OtherDraws:
         for each in waiting:
             self._outcomes.setdefault(each, Outcome())
 
-    def _verify(self, drawn: Problem, each: Configuration, verify: _Verify) -> Outcome:
+    def _verify(self, drawn: Problem, each: JobKey, verify: _Verify) -> Outcome:
         variant = drawn.kernel.variant(each.variant)
         try:
             job = plan_job(drawn, variant, dict(each.tuning), self._adapter, each.checks)

@@ -12,6 +12,7 @@ class Outcome(Struct, kw_only=True):
 
     status: Status = "ok"
     reason: str | None = None
+    referral: str = ""  # follows `reason`, and sends the user of another command to `verify`
     output: str | None = None  # the one that was wrong
     unjudged: bool = False
     advice: str = ""  # about `reason`, where more time would not help
@@ -37,7 +38,7 @@ class Outcome(Struct, kw_only=True):
         return Verdict(
             case,
             self.status,
-            self.reason,
+            self.reason and self.reason + self.referral,
             subgroup_size=self.subgroup_size,
             probed_size=self.probed_size,
             unjudged=self.unjudged,

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Mapping
 
 from portbench.errors import CaseFailure, Shortage
-from portbench.measure.baseline import Baseline, reference_from
+from portbench.measure.baseline import Baseline
 from portbench.measure.checker import Checker
 from portbench.measure.outcome import Outcome
 from portbench.model.adapter import Adapter
@@ -14,13 +14,14 @@ from portbench.model.job import Job
 from portbench.plan.needs import SHAPED, is_as_told
 from portbench.plan.problem import Problem
 
-_RUNS = 3
-ASK_VERIFY = ". `verify` tells whether that is a fault"
+_ASK_VERIFY = ". `verify` tells whether that is a fault"
 
 
 class ReadBacks(Baseline):
     """The recorded shaders are held to the read-backs alone, if there are any. A changed shader
     has to leave the same everywhere else too."""
+
+    confirms_untimed = True
 
     def __init__(self, problem: Problem, adapter: Adapter) -> None:
         super().__init__(problem, adapter)
@@ -45,6 +46,10 @@ class ReadBacks(Baseline):
                 left[name] = first
         return left
 
+    def _around(self, output: str, values: Array) -> tuple[Array, Array]:
+        end = self._chain.ends.get(output)
+        return end.around(values) if end else super()._around(output, values)
+
     def _is_recorded(self, job: Job) -> bool:
         return self.job is not None and job.steps == self.job.steps
 
@@ -63,8 +68,8 @@ class ReadBacks(Baseline):
             return self._chain.bounds()
         if (model := self.job) and not self.failure:
             try:
-                return self._chain.bounds() | reference_from(
-                    self.problem, lambda: self._in_first_order(run(model)), _RUNS
+                return self._chain.bounds() | self._reference_from(
+                    lambda: self._in_first_order(run(model))
                 )
             except CaseFailure as failure:
                 self.failure = failure
@@ -83,6 +88,10 @@ class ReadBacks(Baseline):
         ):
             own = "" if self._is_recorded(job) else ", and the recorded shaders differ too"
             rounding = ", or rounding that --tolerance could allow" if end.has_floats else ""
-            wrong.reason += f"{own}{ASK_VERIFY}{rounding}"
+            wrong.reason, wrong.referral = f"{wrong.reason}{own}", f"{_ASK_VERIFY}{rounding}"
             wrong.status, wrong.unjudged, wrong.advice = "skipped", True, WIDEN_IT
         return None
+
+
+def baseline_for(problem: Problem, adapter: Adapter) -> Baseline:
+    return (ReadBacks if problem.kernel.chain else Baseline)(problem, adapter)

@@ -61,7 +61,7 @@ class Resources:
     """`names` has the device's name for each declared one."""
 
     def __init__(self, workspace: Workspace, declared: Mapping[str, Resource]) -> None:
-        self.workspace, self.declared = workspace, declared
+        self.workspace = workspace
         self.memories = {name: each for name, each in declared.items() if isinstance(each, Memory)}
         self.names = {name: workspace.new_name(name) for name in declared}
         self._created: list[str] = []
@@ -140,6 +140,13 @@ class Resources:
     def values(self, name: str, contents: bytes) -> Array:
         """Flat, with any padding."""
         return np.frombuffer(contents, self.memories[name].element)
+
+
+class UnrestoredResources(Resources):
+    """For the emulator, which runs a job once, or undoes each run by itself."""
+
+    def keep_originals(self, names: Iterable[str]) -> None:
+        pass
 
 
 def fill(workspace: Workspace, name: str, buffer: Buffer) -> Call:

@@ -20,7 +20,7 @@ from portbench.measure.checker import check_the_checker
 from portbench.measure.clock import Clock
 from portbench.measure.other_draws import OtherDraws
 from portbench.measure.outcome import Outcome
-from portbench.measure.read_backs import ReadBacks
+from portbench.measure.read_backs import baseline_for
 from portbench.measure.replay import replay
 from portbench.measure.trial import LoadedProblem
 from portbench.measure.warmer import ClockHistory
@@ -258,8 +258,7 @@ class Runner:
                     outcome.probed_size = self._probed_size(job)
             outcome.worker = self._workspace.device.id
             if outcome.status == "wrong":
-                if timed or problem.kernel.chain:  # `verify` has the emulator to tell of a race
-                    self._confirm_reference(loaded, job, outcome, timeout)
+                self._confirm_reference(loaded, job, outcome, timeout, timed)
                 with self._within(timeout):
                     explain_wrong(outcome, job, loaded, self.adapter)
             elif outcome.status == "ok" and not loaded.checker.has_reference:
@@ -274,8 +273,7 @@ class Runner:
 
     def _baseline_of(self, problem: Problem) -> Baseline:
         if problem not in self._baselines:
-            kind = ReadBacks if problem.kernel.chain else Baseline
-            self._baselines[problem] = kind(problem, self.adapter)
+            self._baselines[problem] = baseline_for(problem, self.adapter)
         return self._baselines[problem]
 
     def _has_reference(self, loaded: LoadedProblem, job: Job) -> bool:
@@ -295,13 +293,14 @@ class Runner:
         loaded.checker.set_bounds(baseline.bounds_for(job, run, timed), baseline.excuses)
 
     def _confirm_reference(
-        self, loaded: LoadedProblem, job: Job, wrong: Outcome, timeout: float
+        self, loaded: LoadedProblem, job: Job, wrong: Outcome, timeout: float, timed: bool
     ) -> None:
         def verify(model: Job) -> Outcome:
             with self._within(timeout):
                 return loaded.verify(model)
 
-        if baseline := self._baselines.get(loaded.problem):
+        baseline = self._baselines.get(loaded.problem)
+        if baseline and (timed or baseline.confirms_untimed):
             baseline.confirm(job, wrong, verify)
 
     def _probed_size(self, job: Job) -> int | None:

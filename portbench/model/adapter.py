@@ -16,6 +16,7 @@ EMULATOR = "emulator"  # the backend and the implementation of emulated subgroup
 FXC = "FXC"  # the HLSL compiler that Windows comes with, which has no subgroups
 
 SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
+USUAL_LANES = 32
 
 # What WebGPU guarantees everywhere, of the limits that a configuration can exceed.
 WEBGPU_DEFAULT_LIMITS = {
@@ -172,6 +173,11 @@ class Adapter(Struct, frozen=True, kw_only=True):
         if self.implementation in (WGPU, EMULATOR):  # as in files that do not name it
             return digest(*facts)
         return digest(*facts, self.implementation)
+
+
+def from_usual(lanes: int) -> int:
+    """How many doublings lie between a subgroup size and the usual one."""
+    return abs(lanes.bit_length() - USUAL_LANES.bit_length())
 
 
 def route(backend: str, implementation: str) -> str:

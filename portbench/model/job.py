@@ -5,13 +5,15 @@ lengths are in bytes.
 """
 
 import bisect
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from portbench.model.resources import Resource
+from portbench.model.resources import Memory, Resource
 
 Checks = Literal["all", "bounds", "loops", "none"]
+Grid = tuple[int, int, int]  # of workgroups
 
 # A shader that declares this storage variable reports its subgroup size and active lanes in it.
 SUBGROUP_REPORT = "subgroup_report"
@@ -66,6 +68,18 @@ class Range(Struct, frozen=True, tag="range"):
     nbytes: int
 
 
+def name_of(bound: str | Range) -> str:
+    return bound if isinstance(bound, str) else bound.buffer
+
+
+def range_of(bound: str | Range, resources: Mapping[str, Resource]) -> Range:
+    """A name stands for the whole of its resource. A sampler has no bytes."""
+    if isinstance(bound, Range):
+        return bound
+    resource = resources[bound]
+    return Range(bound, 0, resource.nbytes if isinstance(resource, Memory) else 0)
+
+
 class Uniform(Struct, frozen=True, tag="uniform"):
     """A buffer that the device makes for one dispatch."""
 
@@ -83,9 +97,7 @@ class Binding(Struct, frozen=True):
     @property
     def resource(self) -> str | bytes:
         """A resource's name, or the contents of a uniform."""
-        if isinstance(self.bound, Uniform):
-            return self.bound.contents
-        return self.bound.buffer if isinstance(self.bound, Range) else self.bound
+        return self.bound.contents if isinstance(self.bound, Uniform) else name_of(self.bound)
 
 
 class Indirect(Struct, frozen=True):
@@ -98,7 +110,7 @@ class Indirect(Struct, frozen=True):
 class Pass(Struct, frozen=True, tag="pass"):
     shader: Shader
     entry: str
-    groups: tuple[int, int, int] | Indirect
+    groups: Grid | Indirect
     bindings: tuple[Binding, ...]
     immediates: bytes
     reads: frozenset[str]  # the resources whose contents it may depend on

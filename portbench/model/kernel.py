@@ -25,7 +25,7 @@ from portbench.model.values import Value, Work
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from portbench.model.chain import Chain
+    from portbench.model.chain import Chain, Gap
     from portbench.model.experiments import Experiment, Study
 
     # For a buffer of structs, also a mapping from the names of fields.
@@ -347,6 +347,16 @@ class Kernel:
     def variant(self, name: str) -> Variant:
         (found,) = (each for each in self.variants if each.name == name)
         return found
+
+    @property
+    def gaps(self) -> Sequence[Gap]:
+        """What a recording holds and no job does."""
+        return self.chain.gaps if self.chain else ()
+
+    @property
+    def note_on_inputs(self) -> str:
+        """What portbench made up or took from a recording. A declared note is about a rate."""
+        return self.note if self.made_up or self.chain else ""
 
     @property
     def is_built_in(self) -> bool:

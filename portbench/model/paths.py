@@ -1,6 +1,8 @@
 """Paths as people type them."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from portbench.errors import UsageError
@@ -28,16 +30,27 @@ def shown(path: Path) -> str:
     return relative(path, Path.cwd()) if is_near else absolute(path).as_posix()
 
 
+@contextlib.contextmanager
+def writing(path: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
+def refuse_existing(path: Path) -> None:
+    if os.path.lexists(typed(path)):
+        raise UsageError(f"{path} exists; remove it, or give another name")
+
+
 def replace_file(path: Path, data: bytes) -> None:
     """All at once, so that a full disk or Ctrl-C leaves the old contents."""
     real = path.resolve()
     draft = real.with_name(f".{real.name}.{os.getpid()}")
-    try:
+    with writing(shown(path)):
         real.parent.mkdir(parents=True, exist_ok=True)
         try:
             draft.write_bytes(data)
             draft.replace(real)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise UsageError(f"cannot write {shown(path)}: {error.strerror}") from None

@@ -14,7 +14,7 @@ Offsets and lengths are in bytes.
 
 from msgspec import Struct
 
-from portbench.model.job import Clear, Copy, Indirect, Range, Write
+from portbench.model.job import Clear, Copy, Grid, Indirect, Range, Write, name_of
 from portbench.model.resources import Resource
 
 
@@ -31,7 +31,7 @@ class Pipeline(Struct, frozen=True):
 class Dispatched(Struct, frozen=True, tag="dispatch"):
     number: int  # among the dispatches of the whole recording, from 1
     pipeline: str
-    groups: tuple[int, int, int] | Indirect
+    groups: Grid | Indirect
     bind: dict[str, str | Range]  # for each variable that the entry point uses
     immediates: bytes = b""
     doubt: str | None = None  # why what it reads in a replay may not be what it read
@@ -55,6 +55,18 @@ class ReadBack(Struct, frozen=True, tag="read"):
 
 
 RecordedStep = Dispatched | Unreplayable | Copy | Write | Clear | ReadBack
+
+
+def resources_of(step: RecordedStep) -> list[str]:
+    match step:
+        case Dispatched(groups=groups):
+            grid = [groups.buffer] if isinstance(groups, Indirect) else []
+            return [*map(name_of, step.bind.values()), *grid]
+        case ReadBack():
+            return [step.resource]
+        case Unreplayable():
+            return []
+    return [*step.reads, *step.writes]
 
 
 class RecordedDevice(Struct, frozen=True):

@@ -148,10 +148,10 @@ class Assembler:
         for draw, drawn in problem.draws[1:] if due else ():
             if draw.is_extreme:
                 continue
-            variants = {each.name: each for each in drawn.kernel.variants}
             try:
                 jobs = {
-                    x.id: plan_job(drawn, variants[x.variant], x.tuning, ANY_BROWSER) for x in due
+                    x.id: plan_job(drawn, drawn.kernel.variant(x.variant), x.tuning, ANY_BROWSER)
+                    for x in due
                 }
                 yield self._problem(drawn, jobs, draw.name)
             except baseline.WroteNothing:

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 
 from portbench import wgsl
 from portbench.errors import Shortage
-from portbench.measure.baseline import Baseline
-from portbench.measure.read_backs import ReadBacks
+from portbench.measure.read_backs import baseline_for
 from portbench.measure.runner import Runner
 from portbench.model.chain import Chain
 from portbench.model.fields import Array
@@ -102,7 +101,7 @@ def _add_baseline(
 ) -> None:
     sizes, inputs = problem.sizes, dict(found.arrays)
     filled = _Filled(problem.kernel, sizes, problem.max_binding_bytes, problem.seed, arrays=inputs)
-    baseline = (ReadBacks if problem.kernel.chain else Baseline)(filled, runner.adapter)
+    baseline = baseline_for(filled, runner.adapter)
     name = f"`{problem.kernel.variants[0].name}` on {runner.adapter.label}"
     if baseline.job is None or not is_as_told(baseline.job, runner.adapter):
         raise Shortage(f"{name} cannot run: {baseline.failure or SHAPED}")

@@ -25,7 +25,7 @@ from portbench.plan.needs import (
     require_resources,
     require_support,
 )
-from portbench.plan.problem import Configuration, Problem, array_bytes
+from portbench.plan.problem import JobKey, Problem, array_bytes
 from portbench.plan.selection import Selection, select
 from portbench.results.records import Case, Purpose, Verdict
 
@@ -187,7 +187,7 @@ def plan_candidate(
         if job.told_lanes and (purpose == "verify" or survey.reference == "baseline"):
             require(is_as_told(job, adapter), SHAPED)
         if problem.kernel.draws:
-            configuration = Configuration(variant.name, tuple(tuning.items()), checks)
+            configuration = JobKey(variant.name, tuple(tuning.items()), checks)
             problem.planned[id(job)] = job, configuration
     except CaseFailure as error:
         failure = error.with_traceback(None)

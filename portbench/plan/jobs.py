@@ -2,10 +2,8 @@
 
 import contextlib
 import hashlib
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
 from msgspec.structs import replace
 
 from portbench import wgsl
@@ -15,7 +13,6 @@ from portbench.model.job import Checks, Job, Pass, Place, Shader, Step
 from portbench.model.kernel import Dispatch, Launch, Variant, shader_sources
 from portbench.model.resources import Resource, Texture
 from portbench.model.step_checks import checked_step
-from portbench.model.stored_job import StoredJob
 from portbench.plan.needs import WGPU_FEATURES
 from portbench.plan.passes import build_pass
 from portbench.plan.problem import Problem
@@ -144,16 +141,6 @@ def shader_hash(job: Job) -> str | None:
     """Of what `portbench source` prints."""
     text = "".join(wgsl.for_wgpu(shader.wgsl) for shader in job.shaders)
     return hashlib.sha256(text.encode()).hexdigest()[:16] if text else None
-
-
-def store(problem: Problem, job: Job) -> StoredJob:
-    """With the problem's inputs, and without its reference."""
-    contents: defaultdict[str, list[bytes]] = defaultdict(list)
-    for piece in problem.pieces():
-        if piece.part == "data":
-            contents[piece.buffer].append(piece.values.view(np.uint8).tobytes())
-    joined = {name: b"".join(parts) for name, parts in contents.items()}
-    return StoredJob(job, problem.buffers, joined)
 
 
 def _texture_features(step: Pass, known: Mapping[str, Resource]) -> set[str]:

@@ -14,6 +14,7 @@ from portbench.model.job import (
     Range,
     Shader,
     Uniform,
+    name_of,
 )
 from portbench.model.kernel import Dispatch, three
 from portbench.model.resources import TEXTURE_FORMATS, Buffer, Resource, Sampler, Scratch, Texture
@@ -32,7 +33,7 @@ def build_pass(shader: Shader, dispatch: Dispatch, known: Mapping[str, Resource]
         each.name: dispatch.bind.get(each.name, each.name) for each in entry.resources
     }
     ranges = {v: checked_range(v, to, known) for v, to in given.items() if isinstance(to, Range)}
-    names = {v: to.buffer if isinstance(to, Range) else to for v, to in given.items()}
+    names = {v: name_of(to) for v, to in given.items()}
     known = {**known, SUBGROUP_REPORT: REPORT_BUFFER}
     filled = [
         each

@@ -49,7 +49,9 @@ class Survey(NamedTuple):
     reference: Reference
 
 
-class Configuration(NamedTuple):
+class JobKey(NamedTuple):
+    """What a job was planned from, so that it can be planned again on another draw."""
+
     variant: str
     tuning: tuple[tuple[str, int], ...]
     checks: Checks
@@ -85,7 +87,7 @@ class Problem:
         return [(first, self), *((each, replace(self, kernel=each.kernel)) for each in others)]
 
     @functools.cached_property
-    def planned(self) -> dict[int, tuple[Job, Configuration]]:
+    def planned(self) -> dict[int, tuple[Job, JobKey]]:
         """If it has draws: what each job was planned from, by the job's `id`."""
         return {}
 

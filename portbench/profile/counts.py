@@ -5,7 +5,7 @@ import math
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from portbench import wgsl
 from portbench.emulator.compiler.program import Program
 from portbench.emulator.runtime.tallies import Action, Tally
-from portbench.model.job import Pass
+from portbench.model.job import Grid, Pass
+from portbench.results.profiled import Sampling
 from portbench.wgsl import tree
 from portbench.wgsl.types import Array, runtime_tail
 
@@ -22,8 +23,6 @@ _DESCRIBING, _ADDING = slice(_COLUMNS["issues"]), slice(_COLUMNS["issues"], None
 
 # A desktop GPU has some dozens of cores. Each needs a workgroup, and other work while it waits.
 FILLING_WORKGROUPS, FILLING_INVOCATIONS = 64, 16_384
-
-Sampling = Literal["whole", "spread", "first"]
 
 
 @dataclass(frozen=True)
@@ -115,7 +114,7 @@ class DispatchCounts:
     step: Pass
     number: int  # from 1
     program: Program
-    grid: tuple[int, int, int]
+    grid: Grid
     lanes: int
     tallies: Tallies
     counted_workgroups: int

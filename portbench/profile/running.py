@@ -17,7 +17,7 @@ from portbench.emulator.runtime.reasons import Reason
 from portbench.emulator.trace import Conditions
 from portbench.errors import CaseFailure
 from portbench.measure.bound_job import BoundJob
-from portbench.measure.resources import Resources
+from portbench.measure.resources import Resources, UnrestoredResources
 from portbench.measure.workspace import Workspace
 from portbench.model.job import Job, Pass, Range, Step
 from portbench.model.reference import Piece
@@ -33,11 +33,6 @@ _POLLING = ("atomicLoad", "atomicExchange", "atomicCompareExchangeWeak")
 class JobCounts(NamedTuple):
     dispatches: list[DispatchCounts]
     left_out: Counter[str]  # by pipeline: those that follow what a sample left unfinished
-
-
-class _UnrestoredResources(Resources):
-    def keep_originals(self, names: Iterable[str]) -> None:
-        """The job runs once."""
 
 
 def count_job(
@@ -69,7 +64,7 @@ class _Run:
         assert isinstance(self.device.machine, CountingMachine)
         self._machine, self._job, self._lanes = self.device.machine, job, lanes
         self._workspace = Workspace(self.device)
-        resources = _UnrestoredResources(self._workspace, declared)
+        resources = UnrestoredResources(self._workspace, declared)
         self._commands = BoundJob(resources, job).run
         self._declared, self._chosen = {**declared, **job.scratch}, len(job.chosen)
         self._feeding, needed = self._feeding_steps()

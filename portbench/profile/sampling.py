@@ -5,7 +5,8 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from portbench.profile.counts import Sampling, Tallies
+from portbench.profile.counts import Tallies
+from portbench.results.profiled import Sampling
 
 # Work is in statements and accesses of one invocation. A core does tens of millions a second.
 WHOLE_WORK = 40_000_000  # up to here, a job is counted exactly

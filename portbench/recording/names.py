@@ -9,8 +9,3 @@ def stem(*labels: str) -> str:
     """From the first label that has a letter or a digit. It can name a file."""
     stems = (re.sub(r"[^\w-]+", "_", label)[:_LONGEST].strip("_-") for label in labels)
     return next(filter(None, stems), "unnamed")
-
-
-def printable(text: str) -> str:
-    """A label may hold what would steer a terminal."""
-    return "".join(each if each.isprintable() else " " for each in text)

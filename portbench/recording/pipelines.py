@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from portbench import wgsl
 from portbench.errors import UsageError
 from portbench.model.recording import Pipeline
-from portbench.recording.names import printable, stem
+from portbench.model.words import in_one_line
+from portbench.recording.names import stem
 from portbench.wgsl import tree
 
 _UNTELLING = "main"  # so common that the next recording would have a second of this name
@@ -48,7 +49,7 @@ def reflect_all(described: Iterable[Described]) -> dict[Described, Reflected]:
 
 
 def _reflect(described: Described) -> Reflected:
-    label, text = printable(described.label), described.text
+    label, text = in_one_line(described.label), described.text
     entry, constants = described.entry or "", dict(described.constants)
 
     def pipeline() -> Pipeline:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from portbench.model.job import Clear, Copy, Indirect, Range
+from portbench.model.job import Clear, Copy, Grid, Indirect, Range
 from portbench.model.recording import Dispatched, Pipeline, ReadBack, Unreplayable
 from portbench.model.resources import Buffer, Sampler
 from portbench.model.step_checks import BINDING_ALIGNMENT
@@ -227,7 +227,7 @@ class Queue:
             raise InvalidCall("dispatches with no pipeline")
         return self._reflected[self._pass.pipeline]
 
-    def _dispatch(self, groups: tuple[int, int, int] | Indirect) -> None:
+    def _dispatch(self, groups: Grid | Indirect) -> None:
         pipeline = self._pipeline()
         entries = {
             x.name: self._pass.groups.get(x.group or 0, {}).get(x.binding or 0)

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from portbench.errors import UsageError
 from portbench.model.paths import typed
 from portbench.model.recording import Pipeline, RecordedDevice, Recording
+from portbench.model.words import in_one_line
 from portbench.recording import calls
 from portbench.recording.archive import Damaged, read_archive
-from portbench.recording.names import printable
 from portbench.recording.pipelines import Described, Reflected, reflect_all
 from portbench.recording.program import Listing
 from portbench.recording.queue import InvalidCall, Queue
@@ -25,7 +25,7 @@ def read(path: str | os.PathLike[str]) -> Recording:
             raise Damaged(str(error)) from None
     except Damaged as error:
         cause = f"a call {error}" if isinstance(error, InvalidCall) else str(error)
-        raise UsageError(f"{path} is damaged: {printable(cause)}; record it again") from None
+        raise UsageError(f"{path} is damaged: {in_one_line(cause)}; record it again") from None
     if not recording.devices:
         raise UsageError(f"{path} holds no dispatch: its program ran no compute shader")
     return recording
@@ -42,7 +42,7 @@ def _interpreted(listings: list[Listing], cut_short: str | None) -> Recording:
                 pipelines |= queue.pipelines
                 devices.append(_device(facts, queue, listing.told_lanes))
     stopped = next((STOPPED[each.stopped] for each in listings if each.stopped), None)
-    return Recording(pipelines, tuple(devices), stopped or (cut_short and printable(cut_short)))
+    return Recording(pipelines, tuple(devices), stopped or (cut_short and in_one_line(cut_short)))
 
 
 def _queues(
@@ -69,7 +69,7 @@ def _queues(
 
 def _device(facts: calls.DeviceFacts, queue: Queue, told: calls.Lanes | None) -> RecordedDevice:
     return RecordedDevice(
-        printable(facts.adapter),
+        in_one_line(facts.adapter),
         *queue.timeline.finished(),
         features=facts.features,
         limits=facts.limits,

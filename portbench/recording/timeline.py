@@ -1,14 +1,13 @@
 """One device's steps as they are gathered, and what a replay can know of each resource."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from portbench.model.job import Clear, Copy, Indirect, Range, Write
-from portbench.model.recording import Dispatched, ReadBack, RecordedStep, Unreplayable
-from portbench.model.resources import Buffer, Memory, Resource
+from portbench.model.job import Clear, Copy, Range, Write, range_of
+from portbench.model.recording import Dispatched, ReadBack, RecordedStep, Unreplayable, resources_of
+from portbench.model.resources import Buffer, Resource
 from portbench.recording.names import stem
 from portbench.recording.spans import Spans
 
@@ -44,8 +43,7 @@ class Timeline:
         return name
 
     def whole(self, name: str) -> Range:
-        resource = self.resources[name]
-        return Range(name, 0, resource.nbytes if isinstance(resource, Memory) else 0)
+        return range_of(name, self.resources)
 
     def doubt_of(self, part: Range) -> str | None:
         spans = self._computed[part.buffer].within(part.offset, part.offset + part.nbytes)
@@ -92,7 +90,7 @@ class Timeline:
         self._append(step)
 
     def _append(self, step: RecordedStep) -> None:
-        self._touched.update(_resources_of(step))
+        self._touched.update(resources_of(step))
         self._steps.append([step])
 
     def download(self, part: Range, to_offset: int) -> Download | None:
@@ -115,21 +113,10 @@ class Timeline:
         kept: list[RecordedStep] = []
         for step in reversed(steps):  # a transfer matters if a later step uses its target
             if not isinstance(step, Copy | Write | Clear) or step.writes & needed:
-                needed.update(_resources_of(step))
+                needed.update(resources_of(step))
                 kept.append(step)
         return (
             {name: each for name, each in self.resources.items() if name in needed},
             {name: each for name, each in self.contents.items() if name in needed},
             tuple(reversed(kept)),
         )
-
-
-def _resources_of(step: RecordedStep) -> Iterator[str]:
-    if isinstance(step, Dispatched):
-        yield from (x.buffer if isinstance(x, Range) else x for x in step.bind.values())
-        if isinstance(step.groups, Indirect):
-            yield step.groups.buffer
-    elif isinstance(step, ReadBack):
-        yield step.resource
-    elif not isinstance(step, Unreplayable):
-        yield from step.reads | step.writes

@@ -10,14 +10,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from tabulate import tabulate
 
 from portbench.model.adapter import route
+from portbench.model.words import printable as printable
 from portbench.results.row import Ratio, Result
-
-
-def printable(text: str) -> str:
-    """Drivers and shaders supply names and errors, which must not steer the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
 
 
 def _terminal_width() -> int:

@@ -3,20 +3,12 @@
 import contextlib
 import logging
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 from portbench.errors import UsageError
+from portbench.model.paths import writing
 
 log = logging.getLogger(__name__)
-
-
-@contextlib.contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
 class LockedFile:

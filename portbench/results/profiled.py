@@ -5,18 +5,21 @@ from typing import Literal
 from msgspec import Struct
 
 from portbench.errors import Status
+from portbench.model.job import Grid
 from portbench.model.values import Value
+
+Sampling = Literal["whole", "spread", "first"]
 
 
 class ProfiledDispatch(Struct, kw_only=True):
     """Bytes are those of storage buffers and textures."""
 
     dispatch: int  # from 1
-    grid: tuple[int, int, int]
+    grid: Grid
     workgroups: int
     invocations: int
     counted_workgroups: int  # if these are fewer, the counts are scaled up from them
-    sampling: Literal["whole", "spread", "first"]
+    sampling: Sampling
     asked_bytes: int
     fetched_bytes: int
     distinct_bytes: int

@@ -10,10 +10,10 @@ from typing import Self
 
 from portbench.errors import UsageError
 from portbench.model.adapter import Adapter
-from portbench.model.paths import typed
+from portbench.model.paths import typed, writing
 from portbench.model.version import VERSION
 from portbench.results import result_file
-from portbench.results.locked_file import LockedFile, writing
+from portbench.results.locked_file import LockedFile
 from portbench.results.records import (
     AdapterRecord,
     Case,

@@ -16,7 +16,7 @@ from portbench.plan.selection import Selection
 
 
 @dataclass(frozen=True)
-class Configuration:
+class PlannedConfiguration:
     variant: Variant
     tuning: Mapping[str, int]
     candidates: dict[int, Candidate]  # by subgroup size
@@ -29,7 +29,7 @@ class Configuration:
 
 def plan_configurations(
     selection: Selection, problem: Problem, adapters: Mapping[int, Adapter], quick: bool
-) -> Iterator[Configuration]:
+) -> Iterator[PlannedConfiguration]:
     """With `quick`, each variant stops at each size's first configuration that can run."""
     for variant in selection.variants:
         waiting = dict(adapters)
@@ -38,7 +38,7 @@ def plan_configurations(
                 size: plan_candidate(problem, variant, tuning, adapter, purpose="verify")
                 for size, adapter in waiting.items()
             }
-            yield Configuration(variant, tuning, candidates, *_job(problem, variant, tuning))
+            yield PlannedConfiguration(variant, tuning, candidates, *_job(problem, variant, tuning))
             if quick:
                 waiting = {size: x for size, x in waiting.items() if not candidates[size].job}
             if not waiting:

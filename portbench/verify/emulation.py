@@ -10,6 +10,7 @@ from portbench.emulator.compiler.program import Program
 from portbench.emulator.engine import compiled
 from portbench.errors import Shortage
 from portbench.measure.emulated_job import EmulatedJob
+from portbench.model.adapter import from_usual
 from portbench.model.fields import Array, field_of, field_paths, taken
 from portbench.model.job import Job, Place
 from portbench.model.reference import Piece
@@ -23,7 +24,6 @@ from portbench.verify.runs import Runs
 from portbench.verify.unfilled import with_unfilled_subgroups
 from portbench.wgsl import ShaderError
 
-USUAL_SIZE = 32
 _SMALLER = "give smaller sizes with --buffer or --set, or a longer --timeout"
 
 
@@ -99,7 +99,7 @@ class Emulation:
         baseline: Emulated | None = None,
     ) -> Emulated:
         """The reference is the declared one, or `baseline`. With neither, runs judge each other."""
-        sizes = sorted(sizes, key=lambda size: abs(size.bit_length() - USUAL_SIZE.bit_length()))
+        sizes = sorted(sizes, key=from_usual)
         try:
             programs = _programs(job)
             uses = Uses.of(programs)

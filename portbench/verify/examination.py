@@ -16,7 +16,7 @@ from portbench.model.kernel import Draw
 from portbench.plan.cases import baseline_job
 from portbench.plan.problem import Problem
 from portbench.verify.causes import SizeResult
-from portbench.verify.configurations import Configuration, job_on
+from portbench.verify.configurations import PlannedConfiguration, job_on
 from portbench.verify.emulation import Emulated, Emulation
 from portbench.verify.families import OutOfRange, Race
 from portbench.verify.gathering import Effort
@@ -122,7 +122,7 @@ class Examiner:
         self._baselines: dict[Problem, tuple[Job | None, Emulated]] = {}
         self._emulations: dict[Problem, Emulation] = {}
 
-    def examine(self, configuration: Configuration, sizes: Sequence[int]) -> Examined:
+    def examine(self, configuration: PlannedConfiguration, sizes: Sequence[int]) -> Examined:
         trials = []
         for number, (draw, problem) in enumerate(self._problem.draws):
             variant, tuning = configuration.variant.name, configuration.tuning

@@ -16,6 +16,7 @@ class Notes:
         """A run that is resumed does not know which lines the earlier one executed."""
         self._has_whole_coverage = has_whole_coverage
         self.is_finished = False  # and so it stays after Ctrl-C
+        self.lacks_a_compiler = False
         self._executable: set[Place] = set()
         self._executed: set[Place] = set()
         self._lines: list[str] = []

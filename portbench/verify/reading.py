@@ -52,6 +52,7 @@ class Reader:
                     for shader, refusals in zip(shaders, answer(), strict=True):
                         self._refusals[shader][compiler] = refusals
                 except front_ends.Unavailable as why:
+                    self._notes.lacks_a_compiler = True
                     risk = "so a browser may yet refuse this shader"
                     self._notes.add(
                         f"{compiler} did not run, {risk}: {why}.", f"{compiler} did not run."

@@ -5,7 +5,7 @@ import math
 import random
 from dataclasses import dataclass
 
-Grid = tuple[int, int, int]
+from portbench.model.job import Grid
 
 FEWEST = 4  # the first two and the last two
 MOST = 2048

@@ -93,8 +93,8 @@ def test_halves_of_a_word_are_told_apart_and_undone():
         written = run.written["dst"]
         assert written.elements(2).tolist() == [0, 1, *range(3, 64, 3)]
         assert run.outputs["dst"].tolist() == [1, 2] + [1] * 21
-        lines = [run.trace.sites[written.site_at(byte)][1].line for byte in (0, 1, 2, 4, 6)]
-        assert (lines, written.bytes_written) == ([9, 9, 10, 0, 9], 46)
+        lines = [run.trace.sites[written.store_at(byte)[1]][1].line for byte in (0, 1, 2, 4, 6)]
+        assert (lines, len(written.elements(1))) == ([9, 9, 10, 0, 9], 46)
     assert written.elements(1)[:6].tolist() == [0, 1, 2, 3, 6, 7]
 
 

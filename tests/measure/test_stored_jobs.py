@@ -10,6 +10,7 @@ import pytest
 from declaring import declare, planned
 from helpers import linux_only
 from msgspec.structs import replace
+from replaying import store
 from tools import chromium_program, missing
 
 import portbench as pb
@@ -24,7 +25,6 @@ from portbench.model.options import Options
 from portbench.model.resources import POISON, Buffer, describe
 from portbench.model.stored_job import StoredJob
 from portbench.plan.cases import launch_hash
-from portbench.plan.jobs import store
 from portbench.plan.needs import require_resources
 from portbench.plan.passes import build_pass
 from portbench.plan.problem import Problem

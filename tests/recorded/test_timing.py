@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from chains import APPEND, Program, shader
 from in_process import cli, cli_json
+from replaying import store
 
 from portbench.commands import inspect
 from portbench.commands.request import selection_of
@@ -14,7 +15,6 @@ from portbench.model.job import Clear, Copy, Range, Write
 from portbench.model.options import Options
 from portbench.plan.anywhere import plan_anywhere
 from portbench.plan.cases import plan_job
-from portbench.plan.jobs import store
 from portbench.plan.problem import Problem
 from portbench.plan.recorded import chain
 

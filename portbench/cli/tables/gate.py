@@ -15,6 +15,7 @@ from portbench.commands.gate.known import Entry
 from portbench.commands.gate.outcome import FileOutcome, Outcome, Stale
 from portbench.model.findings import Finding, Severity
 from portbench.model.paths import shown
+from portbench.model.words import first_few, in_one_line
 from portbench.report import formats
 from portbench.report.phrases import counted
 from portbench.verify.conclusion import Conclusion, Sighting, left_out
@@ -69,9 +70,9 @@ def _item(file: FileOutcome, sighting: Sighting) -> Item:
         finding.kind,
         real or checked.target.path,
         finding.line if real else None,
-        _in_one_line(place) + (f":{finding.line}" if finding.line else ""),
+        in_one_line(place) + (f":{finding.line}" if finding.line else ""),
         finding.message,
-        f"{finding.line:>6} | {finding.code[:160]}" if finding.code else "",
+        verification.code_line(finding),
         tuple(details),
         tuple(
             (checked.files[name], line, part)
@@ -99,14 +100,10 @@ def _stale_item(stale: Stale) -> Item:
         "known",
         stale.listed_in,
         None,
-        _in_one_line(shown(stale.listed_in)),
-        _in_one_line(f"the {entry.rule} in {where} {how}"),
+        in_one_line(shown(stale.listed_in)),
+        in_one_line(f"the {entry.rule} in {where} {how}"),
         details=(*entry.code, "help: pass --update-known, so that it cannot come back unseen"),
     )
-
-
-def _in_one_line(text: str) -> str:
-    return text.replace("\n", " ")
 
 
 def render(outcome: Outcome, show_all: bool = False) -> str:
@@ -119,7 +116,7 @@ def render(outcome: Outcome, show_all: bool = False) -> str:
         skipped = [each for each in left_out(file.checked.results) if each.emulated]
         notes = [*verification.explanations(skipped), *file.checked.notes.lines]
         if notes and (show_all or outcome.is_one_kernel):
-            blocks.append("\n".join([f"{_in_one_line(file.name)}:", *notes]))
+            blocks.append("\n".join([f"{in_one_line(file.name)}:", *notes]))
     blocks += stale_lines(outcome)
     if show_all and outcome.passed_over:
         blocks.append("\n  ".join(["No compute entry point:", *outcome.passed_over]))
@@ -138,7 +135,7 @@ def _block(item: Item) -> str:
 
 
 def origins(outcome: Outcome) -> list[str]:
-    return [f"Settings are from {_in_one_line(shown(each))}." for each in outcome.settings_files]
+    return [f"Settings are from {in_one_line(shown(each))}." for each in outcome.settings_files]
 
 
 def summary(outcome: Outcome) -> list[str]:
@@ -158,20 +155,16 @@ def summary(outcome: Outcome) -> list[str]:
     lines = origins(outcome)
     lines += [f"{counted(total, 'file')}: {', '.join(scope)}."] if total else []
     if blocked := [x.name for x in files if not x.can_all_be_known]:
-        more = f" and {len(blocked) - _MOST_NAMED:,} more" if blocked[_MOST_NAMED:] else ""
         lines.append(
             "No list of known findings can pass these, so mend them, give them settings or "
-            f"`exclude` them: {', '.join(map(json.dumps, blocked[:_MOST_NAMED]))}{more}"
+            f"`exclude` them: {first_few([*map(json.dumps, blocked)], _MOST_NAMED)}"
         )
     return [*lines, _last_line(outcome, files)]
 
 
 def _last_line(outcome: Outcome, files: list[FileOutcome]) -> str:
-    severities = Counter(each.finding.severity for file in files for each in file.new)
-    severities["warning"] += len(outcome.stale)
-    counts = [counted(severities["error"], "error"), counted(severities["warning"], "warning")]
-    if severities["undecided"]:
-        counts.insert(1, f"{severities['undecided']:,} undecided")
+    severities = [each.finding.severity for file in files for each in file.new]
+    counts = verification.counts_of([*severities, *("warning" for _ in outcome.stale)])
     if known := sum(len(each.known) for each in files):
         counts.append(f"{known:,} known")
     judged = counted(sum(each.checked.entry_points for each in files), "entry point")

@@ -41,7 +41,7 @@ def render(profiles: Sequence[Profile], kernel: Kernel) -> str:
         blocks += [f"== {title}" if name else "", *_sources(profile), _dispatches(profile)]
     if counted:
         blocks.append(formats.fitted("\n".join(_notes([each for _, each in counted], kernel))))
-    blocks += [kernel.note] if kernel.made_up or kernel.chain else []
+    blocks.append(kernel.note_on_inputs)
     return formats.printable("\n\n".join(filter(None, blocks)))
 
 

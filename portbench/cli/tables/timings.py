@@ -72,8 +72,7 @@ def _problem(
         baseline,
         [*("" for _ in shown), *(result.level or "" for result in level)],
     )
-    if kernel.chain:
-        yield from _pipelines([result for result in shown if result.pipelines])
+    yield from _pipelines([result for result in shown if result.pipelines])
     yield from failures(results, show_all)
     is_timed = any(result.seconds for result in results)
     caution = kernel.caution(Params(**results[0].sizes)) if kernel.caution and is_timed else ""
@@ -240,7 +239,7 @@ def _footnotes(results: Sequence[Result], kernel: Kernel, show_all: bool) -> Ite
     refused = {r.variant for r in results if r.status == "error" and r.implementation == WGPU}
     if kernel.chain and baseline in refused:
         yield "wgpu refuses some WGSL that Chrome and Node take. Try `--adapter dawn`."
-    for gap in kernel.chain.gaps if kernel.chain else ():
+    for gap in kernel.gaps:
         yield f"Left out, since {gap}."
     if kernel.note:
         yield kernel.note

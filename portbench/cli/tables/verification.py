@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from portbench.analysis.summary import grouped
 from portbench.cli.tables.particulars import LONGEST_LINE, particulars
 from portbench.model.adapter import SUBGROUP_SIZES
+from portbench.model.findings import Finding
 from portbench.model.values import show_params
 from portbench.report import formats
 from portbench.report.phrases import counted
@@ -137,8 +138,12 @@ def _case(result: Result, varied: set[str]) -> str:
 
 def _finding(sighting: Sighting, results: Sequence[Result]) -> str:
     finding = sighting.finding
-    code = [f"{finding.line:>6} | {finding.code[:LONGEST_LINE]}"] if finding.code else []
-    return "\n".join([finding.headline, *code, *(f"  {x}" for x in described(sighting, results))])
+    details = (f"  {each}" for each in described(sighting, results))
+    return "\n".join(filter(None, [finding.headline, code_line(finding), *details]))
+
+
+def code_line(finding: Finding) -> str:
+    return f"{finding.line:>6} | {finding.code[:LONGEST_LINE]}" if finding.code else ""
 
 
 def described(sighting: Sighting, results: Sequence[Result]) -> list[str]:
@@ -179,14 +184,18 @@ def _is_untold(result: Result) -> bool:
     return all(result.reason not in (each.headline, each.message) for each in result.findings)
 
 
+def counts_of(severities: Sequence[str]) -> list[str]:
+    counts = [counted(severities.count(each), each) for each in ("error", "warning")]
+    if doubts := severities.count("undecided"):
+        counts.insert(1, f"{doubts:,} undecided")
+    return counts
+
+
 def _last_line(
     results: Sequence[Result], strict: bool, at_every_size: bool, is_finished: bool
 ) -> str:
     found = conclusion(results, strict, at_every_size, is_finished)
-    severities = [sighting.finding.severity for sighting in sightings(results)]
-    counts = [counted(severities.count(each), each) for each in ("error", "warning")]
-    if doubts := severities.count("undecided"):
-        counts.insert(1, f"{doubts} undecided")
+    counts = counts_of([sighting.finding.severity for sighting in sightings(results)])
     if failed := sum(result.status in FAILURES for result in results):
         counts.append(f"{failed} of {counted(len(results), 'case')} failing")
     sentences = [f"{found.name}: {', '.join(counts)}."]

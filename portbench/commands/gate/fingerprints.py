@@ -115,10 +115,12 @@ def _code_reached(text: str, entry: str) -> list[str]:
 def _unrun(finding: Finding, lines: Mapping[Place, tuple[str, str]]) -> Iterator[str]:
     """One finding stands for all the lines that never ran, so one more has to change its name."""
     if finding.rule == NeverRan.rule():
-        ranges = _RANGE.findall(finding.message.rpartition(":")[2].partition(" and ")[0])
+        named, _, rest = finding.message.rpartition(":")[2].partition(" and ")
+        ranges = _RANGE.findall(named)
         numbers = (n for first, last in ranges for n in range(int(first), int(last or first) + 1))
         places = (Place(finding.file, number) for number in numbers)
-        yield f"and the others: {digest([_plain(lines[x][1]) for x in places if x in lines])}"
+        code = [_plain(lines[x][1]) for x in places if x in lines]
+        yield f"and the others: {digest(code)} {rest}".strip()
 
 
 def _plain(code: str) -> str:

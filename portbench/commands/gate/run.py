@@ -167,7 +167,7 @@ def _would_show(entry: Entry, checked: Checked) -> bool:
     if entry.lanes == ON_ADAPTER:
         return any(not row.emulated for row in checked.rows)
     if entry.rule in (InvalidShader.rule(), MissingFeature.rule()):
-        return not any("did not run" in each for each in checked.notes.caveats)
+        return not checked.notes.lacks_a_compiler
     return True
 
 

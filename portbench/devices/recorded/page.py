@@ -18,7 +18,7 @@ from portbench.devices.recorded.devtools import DevTools
 from portbench.devices.recorded.ending import Ending, noting_signals, signalled, timed_out
 from portbench.devices.recorded.program import RECORDERS
 from portbench.errors import UnavailableError, UsageError
-from portbench.recording.names import printable
+from portbench.model.words import in_one_line
 from portbench.recording.tally import dispatches_in
 
 # With no time limit given
@@ -156,7 +156,7 @@ class _Visit:
             if self._status >= 400:
                 raise UsageError(f"cannot load {url}: the server answered {self._status}")
             if loading.done() and (error := loading.result().get("errorText")):
-                raise UsageError(f"cannot load {url}: {printable(error)}")
+                raise UsageError(f"cannot load {url}: {in_one_line(error)}")
             if self._signals:
                 return signalled(self._signals[0])
             if self._tools.reading.done():
@@ -282,6 +282,6 @@ def _as_logged(argument: dict[str, Any]) -> str:
 
 def _show(text: str, is_error: bool) -> None:
     """A page's words stay text: they cannot steer the terminal."""
-    lines = "\n".join(map(printable, text.splitlines()))
+    lines = "\n".join(map(in_one_line, text.splitlines()))
     with contextlib.suppress(OSError):  # a reader that has gone must not cost the recording
         print(lines, file=sys.stderr if is_error else sys.stdout, flush=True)

@@ -8,7 +8,7 @@ It does not know pairs of f16 that are packed in one atomic.
 from collections import defaultdict
 from typing import NamedTuple
 
-from portbench.emulator.compiler.steering import Root, root_of
+from portbench.emulator.compiler.steering import Root, pointee_of
 from portbench.wgsl import tree
 from portbench.wgsl.types import F32, scalar_of
 
@@ -33,7 +33,7 @@ def float_sums(entry: tree.Function) -> set[tree.Node]:
     return {
         each
         for each in exchanges
-        if _Source(root_of(each.arguments[0]), True) in flow.sources(each.arguments[-1])
+        if _Source(pointee_of(each.arguments[0]), True) in flow.sources(each.arguments[-1])
     }
 
 
@@ -48,9 +48,9 @@ class _Flow:
             case tree.Declare(variable=variable) if variable.initialiser:
                 self.held[variable] |= self.sources(variable.initialiser)
             case tree.Assign():
-                self.held[root_of(node.target)] |= self.sources(node.value)
+                self.held[pointee_of(node.target)] |= self.sources(node.value)
             case tree.Update():
-                self.held[root_of(node.target)] |= self._summed(node.value, node.target)
+                self.held[pointee_of(node.target)] |= self._summed(node.value, node.target)
             case tree.Return(value=value) if value:
                 self.held[function] |= self.sources(value)
             case tree.Call():
@@ -65,7 +65,7 @@ class _Flow:
             case tree.Call():
                 return self.held[node.function]
             case tree.BuiltinCall() if node.name.startswith("atomic"):
-                return {_Source(root_of(node.arguments[0]), False)}
+                return {_Source(pointee_of(node.arguments[0]), False)}
             case tree.BuiltinCall() if node.name in _SUMS:
                 return self._summed(*node.arguments)
             case tree.Binary() if node.operator in "+-*/":

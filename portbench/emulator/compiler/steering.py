@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from portbench.wgsl import tree
+from portbench.wgsl.dependence import root_of
 from portbench.wgsl.types import Pointer
 
 Root = tree.Variable | tree.Parameter | tree.Let
@@ -16,20 +17,12 @@ class Steering(NamedTuple):
     reads_memory: bool  # that invocations share and write
 
 
-def root_of(node: tree.Expression) -> Root:
-    """Of a reference or a pointer."""
-    while True:
-        match node:
-            case tree.VariableUse(variable=root):
-                return root
-            case tree.ValueUse(declaration=tree.Parameter() as parameter):
-                return parameter
-            case tree.ValueUse(declaration=tree.Let(value=inner)):
-                node = inner
-            case tree.Index(base=inner) | tree.Field(base=inner):
-                node = inner
-            case tree.AddressOf(reference=inner) | tree.Dereference(pointer=inner):
-                node = inner
+def pointee_of(node: tree.Expression) -> Root:
+    """What a reference or a pointer is into, through any pointers that `let` has named."""
+    while isinstance(root := root_of(node), tree.Let):
+        node = root.value
+    assert isinstance(root, tree.Variable | tree.Parameter)
+    return root
 
 
 def _used(node: tree.Node | None) -> Iterator[Root]:
@@ -39,7 +32,7 @@ def _used(node: tree.Node | None) -> Iterator[Root]:
         elif isinstance(each, tree.ValueUse):
             yield each.declaration
             if isinstance(each.type, Pointer):
-                yield root_of(each)
+                yield pointee_of(each)
 
 
 def _is_own(root: Root) -> bool:
@@ -61,7 +54,7 @@ def steering_of(loop: tree.Loop) -> Steering:
                 inside.add(node.variable)
                 sources[node.variable] += _used(node.variable.initialiser)
             case tree.Assign() | tree.Update():
-                root = root_of(node.target)
+                root = pointee_of(node.target)
                 sources[root if _is_own(root) else None] += _used(node)
             case (
                 tree.If(condition=test) | tree.Switch(selector=test) | tree.ShortCircuit(left=test)

@@ -8,6 +8,7 @@ from tabulate import tabulate
 
 from portbench.model.kernel import MADE_UP_GRID, size_of
 from portbench.model.resources import Texture
+from portbench.model.words import first_few
 from portbench.plan.bare.contents import shown
 from portbench.plan.bare.grid import written_share
 from portbench.plan.bare.setup import Setup, shortened
@@ -69,7 +70,7 @@ def _assumed(setup: Setup) -> Iterator[tuple[str, str]]:
             forms.append("x".join("WHD"[: len(each.size)]) if is_texture else "COUNT")
         if name in setup.fills or each.memory.start == "zero":
             fills = dict.fromkeys(map(str, setup.fills.get(name, {}).values()))
-            facts.append(_listed(list(fills) or ["zeros"]))
+            facts.append(first_few(list(fills) or ["zeros"], _MOST_LISTED))
             forms.append("FILE.npy")
         if facts:
             yield f"{name}: {', '.join(facts)}", f"--buffer {name}={'|'.join(forms)}"
@@ -80,9 +81,7 @@ def _assumed(setup: Setup) -> Iterator[tuple[str, str]]:
             if part.path in stated.scalars
         ]
         if fields:
-            yield f"{name}: {_listed(fields)}", f"--set {fields[0].partition('=')[0]}=VALUE"
-
-
-def _listed(items: list[str]) -> str:
-    rest = len(items) - _MOST_LISTED
-    return ", ".join(items[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
+            yield (
+                f"{name}: {first_few(fields, _MOST_LISTED)}",
+                f"--set {fields[0].partition('=')[0]}=VALUE",
+            )

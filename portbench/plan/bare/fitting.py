@@ -12,9 +12,9 @@ import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from portbench.model.job import Grid
 from portbench.plan.bare import strides
 from portbench.plan.bare.contents import Fill
-from portbench.plan.bare.grid import Grid
 from portbench.plan.bare.guesses import Number
 from portbench.plan.bare.resources import WIDEST_TEXTURE
 from portbench.plan.bare.sketch.ranges import Ranges, Span, in_grid

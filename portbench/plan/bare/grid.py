@@ -11,6 +11,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from portbench.model.job import Grid
 from portbench.model.kernel import MAX_GROUPS_PER_DIMENSION, fold, three
 from portbench.plan.bare.sketch.ranges import Ranges, Span, in_grid
 from portbench.plan.bare.sketch.terms import (
@@ -24,8 +25,6 @@ from portbench.plan.bare.sketch.terms import (
 )
 
 _FAR = 2**26  # invocations along an axis; an access that goes on well past there has no end
-
-Grid = tuple[int, int, int]
 
 
 class _End(NamedTuple):

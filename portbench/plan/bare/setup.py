@@ -12,13 +12,14 @@ from msgspec.structs import replace
 
 from portbench import wgsl
 from portbench.errors import UsageError
+from portbench.model.job import Grid
 from portbench.model.kernel import Dispatch, Given, Launch, three
 from portbench.model.resources import Buffer, Output, Resource, Sampler, Texture
 from portbench.plan.bare import branches, contents, guesses, sizing, varying
 from portbench.plan.bare.contents import Fill
 from portbench.plan.bare.extent import Extent
 from portbench.plan.bare.fitting import Fit, Fitter, Inputs
-from portbench.plan.bare.grid import Grid, least_grid
+from portbench.plan.bare.grid import least_grid
 from portbench.plan.bare.guesses import Number
 from portbench.plan.bare.resources import Planned, plan_memory, usual_size
 from portbench.plan.bare.shader import ShaderFile, is_uniform, numbers_of, spellings

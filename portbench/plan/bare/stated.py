@@ -8,6 +8,7 @@ import numpy as np
 from portbench import wgsl
 from portbench.errors import Skip
 from portbench.model.fields import field_of
+from portbench.model.job import Grid
 from portbench.model.kernel import ceil_div, three
 from portbench.model.resources import Start
 from portbench.model.settings import spelt_among
@@ -15,7 +16,6 @@ from portbench.plan.bare import guesses, resources
 from portbench.plan.bare.contents import Leaf, leaves_of
 from portbench.plan.bare.extent import USUAL_COUNT, Extent
 from portbench.plan.bare.formula import Formula
-from portbench.plan.bare.grid import Grid
 from portbench.plan.bare.guesses import Guess, Number
 from portbench.plan.bare.shader import ShaderFile, is_uniform, numbers_of
 from portbench.plan.bare.sketch.roles import roles_of

@@ -5,12 +5,18 @@ last, so one that is no longer needed is cleared and used again.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from portbench.model.job import Clear, Copy, Indirect, Range, Write
-from portbench.model.recording import Dispatched, ReadBack, RecordedDevice, RecordedStep
+from portbench.model.job import Clear, Copy, Indirect, Write, name_of
+from portbench.model.recording import (
+    Dispatched,
+    ReadBack,
+    RecordedDevice,
+    RecordedStep,
+    resources_of,
+)
 from portbench.model.resources import Buffer, Input, Resource, Scratch
 from portbench.plan.recorded.pipelines import Module
 
@@ -31,11 +37,11 @@ class Buffers:
     def steps_of(self, device: RecordedDevice) -> Iterator[RecordedStep]:
         """Its steps, under the job's names."""
         steps = list(_with_first_contents(device))
-        last_uses = {name: at for at, step in enumerate(steps) for name in _names_in(step)}
+        last_uses = {name: at for at, step in enumerate(steps) for name in resources_of(step)}
         writers = Counter(name for step in steps for name in self._written_by(step))
         names: dict[str, str] = {}
         for at, step in enumerate(steps):
-            used = dict.fromkeys(_names_in(step))
+            used = dict.fromkeys(resources_of(step))
             for name in (each for each in used if each not in names):
                 resource = device.resources[name]
                 if not isinstance(resource, Buffer):
@@ -100,31 +106,13 @@ class Buffers:
                 yield step
 
 
-def name_of(bound: str | Range) -> str:
-    return bound if isinstance(bound, str) else bound.buffer
-
-
 def _fills(step: RecordedStep, buffer: Buffer) -> bool:
     return isinstance(step, Write) and step.nbytes == buffer.nbytes
-
-
-def _names_in(step: RecordedStep) -> Sequence[str]:
-    match step:
-        case Dispatched(groups=groups):
-            grid = [groups.buffer] if isinstance(groups, Indirect) else []
-            return [*map(name_of, step.bind.values()), *grid]
-        case Copy():
-            return [step.source, step.target]
-        case Write() | Clear():
-            return [step.buffer]
-        case ReadBack():
-            return [step.resource]
-    return []
 
 
 def _with_first_contents(device: RecordedDevice) -> Iterator[RecordedStep]:
     """A buffer that starts as data is written just before its first use."""
     waiting = {n: x for n, x in device.contents.items() if isinstance(device.resources[n], Buffer)}
     for step in device.steps:
-        yield from (Write(n, 0, waiting.pop(n)) for n in _names_in(step) if n in waiting)
+        yield from (Write(n, 0, waiting.pop(n)) for n in resources_of(step) if n in waiting)
         yield step

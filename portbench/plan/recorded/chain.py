@@ -166,7 +166,7 @@ class ChainBuilder:
     def _add_read_back(self, step: ReadBack, is_reference: bool) -> None:
         after, resource = len(self._flow.nodes), self.resources[step.resource]
         whole = Range(step.resource, step.offset, len(step.contents))
-        for start, end, node, store, base in self._flow.within(whole):
+        for start, end, (node, store, base) in self._flow.within(whole):
             if store is None or node.doubt:
                 continue
             store.use()

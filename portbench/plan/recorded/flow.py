@@ -1,15 +1,14 @@
 """Follows each byte from the dispatch that stored it to the steps that use it."""
 
-import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from portbench import wgsl
-from portbench.model.job import Clear, Copy, Indirect, Pass, Range, Step, Write
-from portbench.model.resources import Memory, Resource
-from portbench.plan.recorded.buffers import name_of
+from portbench.model.job import Clear, Copy, Indirect, Pass, Range, Step, Write, range_of
+from portbench.model.resources import Resource
+from portbench.recording.spans import Span, Spans
 from portbench.wgsl import tree, types
 
 _TO_F16 = {"pack2x16float", "quantizeToF16"}
@@ -56,11 +55,9 @@ class Store:
                 waiting += store.beneath
 
 
-class Stretch(NamedTuple):
-    """Bytes of a resource that one step wrote last."""
+class Writer(NamedTuple):
+    """The step that wrote some bytes of a resource last."""
 
-    start: int
-    end: int
     node: Node
     store: Store | None = None  # even if they were copied since
     base: int = 0  # where the store's variable would start in this resource
@@ -70,38 +67,19 @@ class Flow:
     def __init__(self, resources: Mapping[str, Resource]) -> None:
         self.nodes: list[Node] = []
         self._resources = resources
-        self._stretches: defaultdict[str, list[Stretch]] = defaultdict(list)
+        self._writers: defaultdict[str, Spans[Writer]] = defaultdict(Spans)
         self._arithmetic: dict[wgsl.EntryPoint, tuple[bool, bool, bool]] = {}
 
-    def part(self, bound: str | Range) -> Range:
-        if isinstance(bound, Range):
-            return bound
-        resource = self._resources[bound]
-        return Range(bound, 0, resource.nbytes if isinstance(resource, Memory) else 0)
+    def within(self, part: Range) -> list[Span[Writer]]:
+        return self._writers[part.buffer].within(part.offset, part.offset + part.nbytes)
 
-    def _overlap(self, part: Range) -> slice:
-        stretches = self._stretches[part.buffer]
-        first = bisect.bisect_right(stretches, part.offset, key=lambda x: x.end)
-        last = bisect.bisect_left(stretches, part.offset + part.nbytes, key=lambda x: x.start)
-        return slice(first, last)
+    def _writers_of(self, bound: str | Range) -> list[Writer]:
+        return [each.value for each in self.within(range_of(bound, self._resources))]
 
-    def within(self, part: Range) -> list[Stretch]:
-        start, end = part.offset, part.offset + part.nbytes
-        return [
-            each._replace(start=max(each.start, start), end=min(each.end, end))
-            for each in self._stretches[part.buffer][self._overlap(part)]
-        ]
-
-    def _replace(self, part: Range, new: list[Stretch]) -> None:
-        stretches, at = self._stretches[part.buffer], self._overlap(part)
-        start, end, old = part.offset, part.offset + part.nbytes, stretches[at]
-        before = [x._replace(end=start) for x in old[:1] if x.start < start]
-        after = [x._replace(start=end) for x in old[-1:] if x.end > end]
-        stretches[at] = [*before, *new, *after]
-
-    def _overwrite(self, part: Range, node: Node, store: Store | None = None) -> None:
-        stretch = Stretch(part.offset, part.offset + part.nbytes, node, store, part.offset)
-        self._replace(part, [stretch])
+    def _overwrite(self, bound: str | Range, node: Node, store: Store | None = None) -> None:
+        part = range_of(bound, self._resources)
+        end = part.offset + part.nbytes
+        self._writers[part.buffer].set(part.offset, end, Writer(node, store, part.offset))
 
     def transfer(self, step: Copy | Write | Clear) -> None:
         if not isinstance(step, Copy):
@@ -109,25 +87,25 @@ class Flow:
             self._overwrite(Range(step.buffer, step.offset, step.nbytes), node)
             return
         sources = self.within(Range(step.source, step.source_offset, step.nbytes))
-        self.nodes.append(node := Node(step).follow(each.node for each in sources))
+        self.nodes.append(node := Node(step).follow(each.value.node for each in sources))
         target, shift = step.target_offset, step.target_offset - step.source_offset
         self._overwrite(Range(step.target, target, step.nbytes), node)
-        for start, end, _, store, base in (each for each in sources if each.store):
-            moved = Stretch(start + shift, end + shift, node, store, base + shift)
-            self._replace(Range(step.target, moved.start, end - start), [moved])
+        for start, end, (_, store, base) in (each for each in sources if each.value.store):
+            moved = Writer(node, store, base + shift)
+            self._writers[step.target].set(start + shift, end + shift, moved)
 
     def dispatch(self, step: Pass, entry: wgsl.EntryPoint) -> Node:
         """The node has a `doubt` if it depends on a step that cannot be replayed."""
-        parts = {x.variable: self.part(x.bound) for x in step.bindings}  # type: ignore[arg-type]
-        found = {variable: self.within(part) for variable, part in parts.items()}
+        parts = {x.variable: range_of(x.bound, self._resources) for x in step.bindings}  # type: ignore[arg-type]
+        found = {variable: self._writers_of(part) for variable, part in parts.items()}
         read = [each for variable in parts.keys() & entry.reads for each in found[variable]]
         if isinstance(step.groups, Indirect):
-            read += self.within(Range(step.groups.buffer, step.groups.offset, 12))
+            read += self._writers_of(Range(step.groups.buffer, step.groups.offset, 12))
         if entry not in self._arithmetic:
             self._arithmetic[entry] = arithmetic_of(entry)
         has_floats, has_f16, has_atomics = self._arithmetic[entry]
         node = Node(step, roundings=has_floats, has_f16=has_f16, has_atomics=has_atomics)
-        node.follow(each.node for stretches in (read, *found.values()) for each in stretches)
+        node.follow(each.node for writers in (read, *found.values()) for each in writers)
         for store in () if node.doubt else filter(None, (each.store for each in read)):
             store.use()
         for variable in (each for each in entry.resources if each.name in entry.writes):
@@ -139,12 +117,12 @@ class Flow:
 
     def spoil(self, written: Iterable[str | Range], doubt: str) -> None:
         for bound in written:
-            self._overwrite(self.part(bound), Node(None, doubt=doubt))
+            self._overwrite(bound, Node(None, doubt=doubt))
 
     def feed_gap(self, bound: Iterable[str | Range]) -> None:
-        for stretch in (each for one in bound for each in self.within(self.part(one))):
-            if stretch.store:
-                stretch.store.feeds_gap = True
+        for writer in (each for one in bound for each in self._writers_of(one)):
+            if writer.store:
+                writer.store.feeds_gap = True
 
     def reached_from(self, pipelines: Set[str]) -> set[Node]:
         """Their dispatches, and every step that depends on one."""
@@ -157,8 +135,7 @@ class Flow:
 
     def is_last(self, store: Store) -> bool:
         """Whether its whole resource still holds it."""
-        whole = self.within(self.part(name_of(store.part)))
-        return [each.store for each in whole] == [store]
+        return [each.store for each in self._writers_of(store.part.buffer)] == [store]
 
 
 def ancestors(nodes: Iterable[Node]) -> set[Node]:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from portbench import wgsl
 from portbench.errors import CaseFailure, UsageError, unknown
-from portbench.model.job import Indirect, Origin, Pass, Place, Range, Shader
+from portbench.model.job import Grid, Indirect, Origin, Pass, Place, Range, Shader, name_of
 from portbench.model.kernel import Dispatch
 from portbench.model.recording import Pipeline, Recording
 from portbench.model.resources import Resource
@@ -76,7 +76,7 @@ class Module:
     def dispatched(
         self,
         number: int,
-        groups: tuple[int, int, int] | Indirect,
+        groups: Grid | Indirect,
         bind: Mapping[str, str | Range],
         immediates: bytes,
         known: Mapping[str, Resource],
@@ -85,8 +85,7 @@ class Module:
         try:
             for name in self.variables.keys() - bind.keys():
                 raise UsageError(f"nothing is bound to `{name}`")
-            bound = {x.buffer if isinstance(x, Range) else x for x in bind.values()}
-            own = {name: known[name] for name in bound}
+            own = {name: known[name] for name in map(name_of, bind.values())}
             with reading(self.shader):
                 dispatch = Dispatch(groups, {}, entry=self.entry.name, bind=bind)
                 built = checked_step(build_pass(self.shader, dispatch, own), known)

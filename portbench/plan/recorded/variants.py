@@ -7,7 +7,7 @@ from pathlib import Path
 
 from portbench import wgsl
 from portbench.errors import CaseFailure, Shortage, UsageError, unknown
-from portbench.model.job import Indirect, Pass, Range, Shader, Step
+from portbench.model.job import Grid, Indirect, Pass, Range, Shader, Step
 from portbench.model.kernel import Launch, Params, Tuning, Variant, ceil_div, three
 from portbench.model.recording import Recording
 from portbench.model.resources import Buffer, Resource
@@ -111,7 +111,7 @@ class Change:
         module: Module,
         bind: Mapping[str, str | Range],
         known: Mapping[str, Resource],
-    ) -> tuple[int, int, int] | Indirect:
+    ) -> Grid | Indirect:
         groups = recorded.groups
         if self.grid:
             names = dict(_lengths(module, bind, known)) | Change(module).constants

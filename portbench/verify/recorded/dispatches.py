@@ -12,12 +12,13 @@ from portbench.emulator.runtime.records import Order
 from portbench.emulator.trace import Conditions
 from portbench.errors import CaseFailure, Shortage
 from portbench.measure.runner import Runner
+from portbench.model.adapter import USUAL_LANES, from_usual
 from portbench.model.chain import Chain
 from portbench.model.job import Job, Pass
 from portbench.plan.jobs import entry_point
 from portbench.plan.recorded.flow import holds_atomics
 from portbench.verify.comparison import Difference, Outputs
-from portbench.verify.emulation import USUAL_SIZE, Emulated, Emulation
+from portbench.verify.emulation import Emulated, Emulation
 from portbench.verify.gathering import Effort
 from portbench.verify.recorded.branch import Found
 from portbench.verify.recorded.effort import Budget
@@ -39,7 +40,7 @@ class Dispatcher:
     ) -> None:
         self.found = Found()
         self._chain, self._budget, self._adapter = chain, budget, adapter
-        self._timeout, self._own_lanes = budget.whole.timeout, chain.own_lanes or USUAL_SIZE
+        self._timeout, self._own_lanes = budget.whole.timeout, chain.own_lanes or USUAL_LANES
         self._indices = {step.number: index for index, step in enumerate(job.passes)}
         self._unsound: defaultdict[str, set[int]] = defaultdict(set)  # sizes, by pipeline
         self._refused: set[str] = set()  # pipelines that the adapter is not given
@@ -55,7 +56,7 @@ class Dispatcher:
         """The size that the program ran at comes first, and then those nearest the usual one."""
         if self._own_lanes in sizes:
             return -1
-        return min(abs(size.bit_length() - USUAL_SIZE.bit_length()) for size in sizes)
+        return min(map(from_usual, sizes))
 
     def lanes(self, step: Pass, sizes: Sequence[int]) -> int:
         """The best of these to go on from: one at which its pipeline has had no fault."""

@@ -9,11 +9,12 @@ from portbench.measure.runner import Runner
 from portbench.model.chain import SHORTEN_IT
 from portbench.model.fields import Array, copy_of
 from portbench.model.job import Job, Place
+from portbench.model.words import first_few
 from portbench.plan.jobs import entry_point
 from portbench.plan.problem import Problem
 from portbench.verify.causes import SizeResult
 from portbench.verify.comparison import OrderEffect
-from portbench.verify.configurations import Configuration
+from portbench.verify.configurations import PlannedConfiguration
 from portbench.verify.emulation import Emulated
 from portbench.verify.examination import Examined, Trial
 from portbench.verify.gathering import Effort
@@ -42,7 +43,7 @@ class ChainExaminer:
         self._problem, self._chain, self._effort = problem, problem.kernel.chain, effort
         self._adapter, self._notes, self._progress = adapter, notes, progress
 
-    def examine(self, configuration: Configuration, sizes: Sequence[int]) -> Examined:
+    def examine(self, configuration: PlannedConfiguration, sizes: Sequence[int]) -> Examined:
         job, problem = configuration.job, self._problem
         assert job
         recorded = recorded_job(problem)
@@ -117,9 +118,8 @@ class ChainExaminer:
         for caveat in self._chain.caveats:
             self._notes.add_caveat(caveat)
         if names := [f"`{name}`" for name in found.spoilt]:
-            more = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
             self._notes.add(
                 "Not held to what the program read back, since a fault on the way may have spoilt "
-                f"it: {', '.join(names[:_MOST_NAMED])}{more}.",
+                f"it: {first_few(names, _MOST_NAMED)}.",
                 "Not every read-back could be compared.",
             )

@@ -11,7 +11,17 @@ from msgspec.structs import replace
 from portbench import wgsl
 from portbench.model.adapter import WEBGPU_DEFAULT_LIMITS
 from portbench.model.fields import Array
-from portbench.model.job import Clear, Copy, Indirect, Pass, Range, Transfer
+from portbench.model.job import (
+    Clear,
+    Copy,
+    Grid,
+    Indirect,
+    Pass,
+    Range,
+    Transfer,
+    name_of,
+    range_of,
+)
 from portbench.model.kernel import three
 from portbench.model.reference import Piece
 from portbench.model.resources import Input, Memory, Output, Resource, Texture
@@ -82,9 +92,7 @@ class State:
         return other
 
     def part(self, bound: str | Range) -> Range:
-        if isinstance(bound, Range):
-            return bound
-        return Range(bound, 0, cast(Memory, self._resources[bound]).nbytes)
+        return range_of(bound, self._resources)
 
     def read(self, bound: str | Range) -> Array:
         """A view, which a later step may change."""
@@ -121,7 +129,7 @@ class State:
         contents: dict[str, bytes] = {}
         places: dict[str, Range] = {}
         for bound, name in cast(dict[str | Range, str], names).items():
-            resource = self._resources[bound if isinstance(bound, str) else bound.buffer]
+            resource = self._resources[name_of(bound)]
             if isinstance(resource, Memory):
                 part, is_written = self.part(bound), name in entry.writes
                 if isinstance(resource, Texture):
@@ -145,7 +153,7 @@ class State:
             resources["@nothing"] = Output("u32", 1)
         return Alone(StoredJob(job_of([own], resources), resources, contents), places, self._seed)
 
-    def _groups(self, step: Pass) -> tuple[int, int, int]:
+    def _groups(self, step: Pass) -> Grid:
         if not isinstance(step.groups, Indirect):
             return step.groups
         counts = self.read(Range(step.groups.buffer, step.groups.offset, 12)).view(np.uint32)

@@ -1,3 +1,4 @@
+from portbench.model.words import first_few
 from portbench.verify.rule import Fault
 
 _MOST_RANGES = 20
@@ -16,8 +17,7 @@ class NeverRan(Fault):
     @property
     def lines(self) -> str:
         ranges = [f"{first}-{last}" if last > first else str(first) for first, last in self.ranges]
-        more = len(ranges) - _MOST_RANGES
-        return ", ".join(ranges[:_MOST_RANGES]) + (f" and {more} more" if more > 0 else "")
+        return first_few(ranges, _MOST_RANGES)
 
     def message(self) -> str:
         return f"never executed, so not checked: {self.place.file}:{self.lines}"
