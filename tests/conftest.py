@@ -3,6 +3,7 @@ import functools
 import os
 import sys
 
+import forked_workers
 import pytest
 
 from portbench.devices.discovery import Machine
@@ -13,6 +14,14 @@ from portbench.model.options import Options
 
 # pytest's workers get a width, to which the commands would wrap what they print.
 os.environ.pop("COLUMNS", None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _forked_workers():
+    with pytest.MonkeyPatch.context() as patch:
+        if sys.platform == "linux":
+            forked_workers.install(patch)
+        yield
 
 
 @pytest.fixture(scope="session")

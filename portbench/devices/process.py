@@ -10,6 +10,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from subprocess import Popen
 
 from portbench.devices import pipes
 from portbench.devices.drivers.driver import Driver
@@ -31,7 +32,7 @@ class DriverProcess:
     ) -> None:
         self.alive, self._name = True, name
         self._printed = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (`close` closes it)
-        self._process = subprocess.Popen(
+        self._process = Popen(
             command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
