@@ -1,6 +1,7 @@
 """The built-in shaders as `portbench source` picks them, for other compilers to judge."""
 
 import contextlib
+import functools
 
 import msgspec
 import pytest
@@ -41,7 +42,13 @@ def awkward_problems(kernel, adapter):
 
 def sources(kernel, variant):
     """Each text that it has at the default and the awkward sizes, for 4 and 32 lanes."""
-    texts = set()
+    return _sources(kernel.name, variant.name)
+
+
+@functools.cache
+def _sources(name, variant_name):
+    kernel, texts = kernels.builtin(name), set()
+    variant = kernel.variant(variant_name)
     for adapter in map(plain_adapter, (4, 32)):
         problems = plan_problems(select(kernel), adapter, Options())
         problems += awkward_problems(kernel, adapter)

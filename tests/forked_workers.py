@@ -38,7 +38,9 @@ def install(patch):
 
 
 def _moves_libraries(env, usual=os.environ.get("LD_LIBRARY_PATH")):  # noqa: B008
-    return env.get("LD_LIBRARY_PATH") != usual  # which only a new program reads
+    """Only a new program can do that. Vulkan's loader replaces nothing, so it may load late."""
+    preloaded = env.get("LD_PRELOAD", "").split()
+    return env.get("LD_LIBRARY_PATH") != usual or any("libvulkan" not in x for x in preloaded)
 
 
 class _Forked:

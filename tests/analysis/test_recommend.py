@@ -4,7 +4,8 @@ import random
 from pathlib import Path
 
 import pytest
-from helpers import SOFTWARE, cli, cli_json
+from helpers import SOFTWARE
+from in_process import cli, cli_json
 from made_up import adapter, case, write
 from msgspec.structs import replace
 

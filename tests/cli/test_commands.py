@@ -38,7 +38,7 @@ SLOW += [
 
 def test_one_command_compares_subgroup_sizes():
     adapters = [f"--adapter=software:{size}" for size in (4, 8, 16)]
-    rows = cli_json("run", *SHUFFLE, "--set", "rows=2,4,8", *adapters)
+    rows = cli_json("run", *SHUFFLE, "--set", "rows=2,4,8", "--set", "repeats=1,11", *adapters)
     assert all(row.keys() >= ROW_KEYS for row in rows)
     assert all((row["status"] == "ok") == (row["seconds"] is not None) for row in rows)
     levels = {(row["subgroup_size"], row["level"]) for row in rows if row["level"]}

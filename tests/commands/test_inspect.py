@@ -7,7 +7,8 @@ import signal
 
 import psutil
 import pytest
-from helpers import SOFTWARE, cli, linux_only
+from helpers import SOFTWARE, linux_only
+from in_process import cli
 from tools import shim
 
 import portbench as pb

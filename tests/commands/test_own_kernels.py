@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import SOFTWARE, cli, cli_json, linux_only
+from helpers import SOFTWARE, linux_only
+from in_process import cli, cli_json
 
 import portbench as pb
 from portbench import kernels

@@ -3,7 +3,8 @@ import re
 from pathlib import Path
 
 import pytest
-from helpers import ANY_ADAPTER, cli, cli_json, start_and_wait_for_a_round
+from helpers import ANY_ADAPTER, start_and_wait_for_a_round
+from in_process import cli, cli_json
 from made_up import adapter
 
 from portbench import kernels

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from helpers import check, cli, cli_json, linux_only, problem_on
+from helpers import check, linux_only, problem_on
+from in_process import cli, cli_json
 from tools import missing
 
 from portbench import UnavailableError

@@ -166,9 +166,8 @@ def test_a_users_shader_that_got_too_few_lanes_is_skipped(runner_at, tmp_path, p
 @linux_only
 @pytest.mark.parametrize("size", [4, 16])
 def test_lavapipe_honours_a_subgroup_size(caplog, size):
-    results = pb.run_kernel(
-        "reduce", variants="subgroup-add", adapters="vulkan", subgroup_size=size, quick=True
-    )
+    options = {"adapters": "vulkan", "subgroup_size": size, "quick": True, "ceiling": False}
+    results = pb.run_kernel("reduce", variants="subgroup-add", params={"n": 4096}, **options)
     assert {result.subgroup_size for result in results if result.software} == {size}
     assert not [message for message in caplog.messages if "llvmpipe" in message]
 

@@ -5,7 +5,8 @@ import runpy
 
 import numpy as np
 import pytest
-from helpers import SOFTWARE, cli, cli_json, linux_only
+from helpers import SOFTWARE, linux_only
+from in_process import cli, cli_json
 from jupyter_client.manager import start_new_kernel
 
 import portbench as pb

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from helpers import cli
+from in_process import cli
 from made_up import HOSTILE, adapter, case, write
 
 from portbench.model.values import Work

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pandas
 import pytest
-from helpers import cli, cli_json
+from in_process import cli, cli_json
 from made_up import HOSTILE
 
 REPORTS = Path(__file__).parents[2] / "reports"

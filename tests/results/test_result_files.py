@@ -209,6 +209,6 @@ def test_broken_characters(saved, tmp_path, caplog):
 def test_names_that_start_with_a_tilde(saved, tmp_path):
     (tmp_path / "~$old.jsonl").write_text(saved)
     home = dict.fromkeys(["HOME", "USERPROFILE"], str(tmp_path))
-    done = helpers.cli("export", "~$old.jsonl", "--out=~/a.csv", cwd=tmp_path, env=home)
+    done = cli("export", "~$old.jsonl", "--out=~/a.csv", cwd=tmp_path, env=home)
     assert done.returncode == 0 and (tmp_path / "a.csv").exists()
-    assert "exists" in helpers.cli(*RUN, "--out=~/a.csv", cwd=tmp_path, env=home).stderr
+    assert "exists" in cli(*RUN, "--out=~/a.csv", cwd=tmp_path, env=home).stderr

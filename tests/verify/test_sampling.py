@@ -28,7 +28,8 @@ def test_a_sample_has_the_first_the_last_and_their_neighbours(seed):
     chosen = Sampler(count, seed)(grid)
     assert chosen == sorted(set(chosen)) == Sampler(count, seed)(grid)
     assert len(chosen) == min(count, total)
-    assert {0, 1 % total, (total - 2) % total, total - 1} <= set(chosen) <= set(range(total))
+    assert {0, 1 % total, (total - 2) % total, total - 1} <= set(chosen)
+    assert (chosen[0], chosen[-1]) == (0, total - 1)
 
 
 @pytest.mark.parametrize(
