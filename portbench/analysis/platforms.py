@@ -199,22 +199,31 @@ def _short_name(platform: Platform) -> str:
 
 
 def _name(platforms: Sequence[Platform]) -> None:
-    def name(platform: Platform, api: str = "") -> str:
+    """Namesakes also get whichever of their API and their driver differ, and at last a number."""
+    more: dict[Platform, list[str]] = {platform: [] for platform in platforms}
+
+    def name(platform: Platform) -> str:
         if platform.adapter.backend == EMULATOR:
             return f"the emulator ({platform.lanes})"
         has_lanes = platform.kind == "software" and platform.adapter.subgroups.status == "ok"
         lanes = platform.lanes if has_lanes else ""
         browser = (platform.implementation or "").title()
         origin = "contributed" if platform.contributed else ""
-        details = ", ".join(filter(None, [api, browser, lanes, origin]))
+        details = ", ".join(filter(None, [*more[platform], browser, lanes, origin]))
         return f"{platform.device} ({details})" if details else platform.device
 
+    facts: list[Callable[[Platform], str]] = [
+        lambda platform: platform.api,
+        lambda platform: platform.lanes,
+        lambda platform: re.sub(r" \(.*?\)", "", toolchain(platform.adapter))[:_LONGEST_NAME],
+    ]
+    for fact in facts:
+        for namesakes in grouped(platforms, name):
+            for platform in namesakes if len(set(map(fact, namesakes))) > 1 else ():
+                more[platform].append(fact(platform))
     for namesakes in grouped(platforms, name):
-        for platform in namesakes:
-            platform.name = name(platform, platform.api if len(namesakes) > 1 else "")
-    for namesakes in grouped(platforms, lambda platform: platform.name):
-        for platform in namesakes if len(namesakes) > 1 else ():
-            platform.name = platform.label
+        for number, platform in enumerate(namesakes, 1):
+            platform.name = name(platform) + (f" #{number}" if number > 1 else "")
 
 
 def _label(platforms: Sequence[Platform]) -> None:

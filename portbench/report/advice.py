@@ -18,11 +18,12 @@ def configuration(choice: Choice) -> str:
     return f"{choice.variant} {show_params(choice.tuning)}".strip()
 
 
-def needs(choice: Choice) -> str:
+def needs(choice: Choice, brief: bool = False) -> str:
     found = []
     if choice.min_subgroup_size:
         sizes = ", ".join(map(str, choice.verified_subgroup_sizes)) or "no known size"
-        found.append(f"subgroups of {choice.min_subgroup_size} lanes or more (verified at {sizes})")
+        verified = "" if brief and choice.verified_subgroup_sizes else f" (verified at {sizes})"
+        found.append(f"subgroups of {choice.min_subgroup_size} lanes or more{verified}")
     if choice.exceeds_default_limits:
         found.append(_limits(choice.raised_limits) or "more than WebGPU's default limits")
     return ", and ".join(found)

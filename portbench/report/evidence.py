@@ -1,5 +1,6 @@
 """All that the result files say, with the look-ups that sections share."""
 
+import dataclasses
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -31,15 +32,35 @@ class Evidence:
 
     @functools.cached_property
     def ranked(self) -> list[Platform]:
-        """Those with a time. Vendors take turns, so that the first few show them all."""
+        """Those with a time. GPUs take turns by vendor and software by subgroup size, so that the
+        first few show them all. Contributed and quick runs come last in each."""
+
+        def family(platform: Platform) -> object:
+            is_gpu = platform.kind == "hardware"
+            return is_gpu, platform.adapter.vendor if is_gpu else platform.lanes
+
         timed = {platform for workload in self.workloads for platform in workload.contests}
         found = [platform for platform in self.platforms if platform in timed]
-        found.sort(key=lambda platform: platform.implementation is not None)
-        vendors = grouped(found, lambda platform: (platform.kind, platform.adapter.vendor))
-        turns = {platform: turn for group in vendors for turn, platform in enumerate(group)}
-        return sorted(
-            found, key=lambda p: (RANKED_KINDS.index(p.kind), p.kind == "hardware" and turns[p])
-        )
+        found.sort(key=lambda p: (is_quick(p), p.contributed, p.implementation is not None))
+        turns = {p: turn for group in grouped(found, family) for turn, p in enumerate(group)}
+        return sorted(found, key=lambda p: (RANKED_KINDS.index(p.kind), turns[p]))
+
+    @functools.cached_property
+    def advisable(self) -> list[Workload]:
+        """The workloads less their times from `--quick`, unless a kernel has no others."""
+        full = [
+            dataclasses.replace(workload, contests=contests)
+            for workload in self.workloads
+            if (
+                contests := {
+                    platform: workload.contests[platform]
+                    for platform, contest in workload.largest.items()
+                    if not contest.is_quick(platform)
+                }
+            )
+        ]
+        covered = {(workload.kernel, workload.kind) for workload in full}
+        return full + [w for w in self.workloads if (w.kernel, w.kind) not in covered]
 
     @functools.cached_property
     def drawn(self) -> list[Platform]:
@@ -121,7 +142,8 @@ def _leading(platforms: Iterable[Platform], everyone: Iterable[Platform]) -> lis
 
 
 def is_quick(platform: Platform) -> bool:
-    return any(m.timed and m.run in platform.quick_runs for m in platform.measurements)
+    runs = platform.quick_runs
+    return bool(runs) and any(m.run in runs and m.timed for m in platform.measurements)
 
 
 def sample_case(workload: Workload) -> Case:

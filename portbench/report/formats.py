@@ -83,13 +83,14 @@ def duration(seconds: float) -> str:
 
 
 def rate(result: Result) -> str:
-    if result.rate is None:
-        return ""
-    if result.unit == "GB/s":
-        return f"{significant(result.rate)} GB/s"
-    exponent = next((e for e in (12, 9, 6, 3) if result.rate >= 10**e), 0)
-    scaled = significant(result.rate / 10**exponent)
-    return f"{scaled}{f'e{exponent}' if exponent else ''} {result.unit}"
+    return "" if result.rate is None else rate_of(result.rate, result.unit)
+
+
+def rate_of(value: float, unit: str) -> str:
+    if unit == "GB/s":
+        return f"{significant(value)} GB/s"
+    exponent = next((e for e in (12, 9, 6, 3) if value >= 10**e), 0)
+    return f"{significant(value / 10**exponent)}{f'e{exponent}' if exponent else ''} {unit}"
 
 
 def interval(result: Result) -> str:

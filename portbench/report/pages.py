@@ -28,6 +28,7 @@ _MARKUP = re.compile(
 )
 _LIST_NUMBER = re.compile(r"^(\d+)([.)] )")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_SHORT_WORD = re.compile(r"\S{1,20}")
 _SAFE_AS_CODE = re.compile(r"[\w =./-]+")
 
 
@@ -102,10 +103,12 @@ def _with_kinds(items: Sequence[Item], details: bool) -> list[tuple[str, Item]]:
 def _html(value: object) -> object:
     if isinstance(value, Markup) or not isinstance(value, str):
         return value
-    return Markup().join(
-        Markup("<code>{}</code>").format(piece) if is_code else piece
-        for piece, is_code in pieces(value)
-    )
+
+    def as_code(piece: str) -> Markup:
+        start = '<code class="word">' if _SHORT_WORD.fullmatch(piece) else "<code>"
+        return Markup(start) + piece + Markup("</code>")
+
+    return Markup().join(as_code(piece) if is_code else piece for piece, is_code in pieces(value))
 
 
 def _markdown(value: object) -> str:

@@ -17,6 +17,7 @@ from portbench.results.records import Measurement
 from portbench.results.row import Ratio
 
 _MAGNITUDES = {10**12: "trillion ", 10**9: "billion ", 10**6: "million ", 10**3: "thousand "}
+_LEAST_SCALED = 3  # 1,200 billion, so that it reads beside another adapter's 900 billion
 
 # A heading, the variants under it, and the tuning that they are held to.
 BarGroup = tuple[str, Contest, Sequence[str], Mapping[str, int]]
@@ -25,13 +26,15 @@ BarGroup = tuple[str, Contest, Sequence[str], Mapping[str, int]]
 class Scale:
     def __init__(self, measurements: Sequence[Measurement]) -> None:
         unit, top = rate_unit(measurements[0].case.work), max(map(rate, measurements))
-        self._factor = next((s for s in _MAGNITUDES if top >= s and unit != "GB/s"), 1)
-        self.unit = _MAGNITUDES.get(self._factor, "") + unit
+        self.factor = next(
+            (s for s in _MAGNITUDES if top >= _LEAST_SCALED * s and unit != "GB/s"), 1
+        )
+        self.unit = _MAGNITUDES.get(self.factor, "") + unit
 
     def of(self, measurement: Measurement) -> Estimate:
         bounds = rate_interval(measurement)
-        scaled = bounds and (bounds[0] / self._factor, bounds[1] / self._factor)
-        return Estimate(rate(measurement) / self._factor, scaled)
+        scaled = bounds and (bounds[0] / self.factor, bounds[1] / self.factor)
+        return Estimate(rate(measurement) / self.factor, scaled)
 
 
 def caveat(platform: Platform) -> str:
@@ -53,8 +56,13 @@ def copy_share(platform: Platform, measurement: Measurement) -> float | None:
     return None
 
 
-def rate_bars(platform: Platform, groups: Sequence[BarGroup], *details: str) -> Bars:
-    """A bar for each variant at its best. The groups have one unit."""
+def rate_bars(
+    platform: Platform,
+    groups: Sequence[BarGroup],
+    *details: str,
+    mark: tuple[str, float] | None = None,
+) -> Bars:
+    """A bar for each variant at its best. The groups have one unit, which a mark's rate is in."""
     fastest = [contest.fastest_first[0] for _, contest, _, _ in groups]
     scale = Scale(fastest)
     rows = []
@@ -63,8 +71,9 @@ def rate_bars(platform: Platform, groups: Sequence[BarGroup], *details: str) -> 
         for variant in variants:
             bar = _bar(platform, contest, variant, tuning, scale, emphases.get(variant))
             rows.append(Row(variant, bar, group))
-    memory = platform.memory if copy_share(platform, fastest[0]) else None
-    mark = ("copy rate", memory.ceiling) if memory else None
+    if platform.memory and copy_share(platform, fastest[0]):
+        mark = "copy rate", platform.memory.ceiling
+    mark = mark and (mark[0], mark[1] / scale.factor)
     return Bars(**heading(platform, *details), rows=rows, axis=scale.unit, mark=mark)
 
 

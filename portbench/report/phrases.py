@@ -13,7 +13,7 @@ from portbench.report import formats
 _OPEN, _CLOSE = "\x02", "\x03"
 _CODE = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}")
 _AGREEMENT = 1.02
-_MOST_NAMED = 4
+_MOST_NAMED, _LONGEST_LIST = 4, 90  # adapters, and the characters of their names
 
 
 def code(name: object) -> str:
@@ -70,7 +70,8 @@ def lanes(sizes: Iterable[int]) -> str:
 
 def named(platforms: Iterable[Platform]) -> str:
     names = list(dict.fromkeys(platform.name for platform in platforms))
-    return listed(names) if len(names) <= _MOST_NAMED else f"{len(names):,} adapters"
+    fits = len(names) <= 1 or (len(names) <= _MOST_NAMED and len(listed(names)) <= _LONGEST_LIST)
+    return listed(names) if fits else f"{len(names):,} adapters"
 
 
 def problem(kernel: str, sizes: Mapping[str, Value]) -> str:

@@ -50,6 +50,16 @@ def leaders(contest: Contest, among: Collection[str] = (), **tuning: int) -> Lea
     return Leaders(variants, too_noisy)
 
 
+def rankable(found: Mapping[Platform, Leaders]) -> dict[Platform, Leaders]:
+    """One noisy adapter is no reason to say nothing of the others."""
+    return {platform: each for platform, each in found.items() if not each.too_noisy}
+
+
+def noise_note(noisy: Collection[Platform]) -> str:
+    """To follow a sentence about the others."""
+    return f" On {named(noisy)} the times are too noisy to tell." if noisy else ""
+
+
 def common_leaders(found: Collection[Leaders]) -> list[str]:
     first = next(iter(found), Leaders([], False)).variants
     return [variant for variant in first if all(variant in each.variants for each in found)]
@@ -57,14 +67,15 @@ def common_leaders(found: Collection[Leaders]) -> list[str]:
 
 def findings(clauses: Mapping[str, Ratios]) -> Iterator[Finding]:
     """Each clause gets its ratios in place of `{}`. The adapters are named where they change."""
-    named_last = ""
+    named_last: set[Platform] = set()
     for clause, ratios in clauses.items():
         if not (known := firm(ratios)):
             continue
         before, _, after = clause.rpartition("{}")
         text, where = f"{before}{figure_of(known)}{after}.", named(known)
-        text = text[0].upper() + text[1:] if where == named_last else f"On {where}, {text}"
-        named_last = where
-        if noisy := [p for p, r in ratios.items() if isinstance(r, Ratio) and p not in known]:
-            text += f" On {named(noisy)} the times are too noisy to tell."
+        text = text[0].upper() + text[1:] if set(known) == named_last else f"On {where}, {text}"
+        named_last = set(known)
+        text += noise_note(
+            [p for p, r in ratios.items() if isinstance(r, Ratio) and p not in known]
+        )
         yield Finding(next(iter(known)).kind, text, {p.label: r for p, r in known.items()})

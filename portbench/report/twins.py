@@ -138,7 +138,7 @@ def _direction(first: float, second: float) -> int:
 
 def _findings(question: Question, facts: Mapping[str, _Facts]) -> Iterator[Finding]:
     """Each says so if its count and its time do not go the same way."""
-    named_last = ""
+    named_last: set[Platform] = set()
     pairs = [pair for pair in question.pairs if pair[0] in facts and pair[1] in facts]
     for number, (name, twin_name, what) in enumerate(pairs):
         suspect, twin = facts[name], facts[twin_name]
@@ -147,9 +147,9 @@ def _findings(question: Question, facts: Mapping[str, _Facts]) -> Iterator[Findi
         )
         counts = suspect.counts[what], twin.counts[what]
         if times:
-            where = "" if named(times) == named_last else f" on {named(times)}"
+            where = "" if set(times) == named_last else f" on {named(times)}"
             text = f"{code(name)} takes {figure_of(times)} the time of {code(twin_name)}{where}"
-            named_last = named(times)
+            named_last = set(times)
         else:
             text = f"{code(name)} is too noisy to rank against {code(twin_name)}"
         text += f", with {_rounded(counts[0])} {what} against {_rounded(counts[1])}"

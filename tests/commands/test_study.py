@@ -56,7 +56,7 @@ def test_a_quick_study_feeds_every_figure(tmp_path):
         assert {part.anchor for part, item in items if isinstance(item, Figure)} >= {
             *("the-bit-transpose", "streaming", "hybrid-and-ballot", "branches-in-ballot"),
             *("8x8-blocks", "workgroup-size", "threads", "folded-loops", "vendors"),
-            *("memory", "stride", "tiling", "outgrowing-the-cache", "runtime-checks"),
+            *("memory", "stride", "tiling-factors", "outgrowing-the-cache", "runtime-checks"),
             *kernels.names(),
         } - {"transpose"}
     assert "foldable" not in str([summary["best"], summary["recommendations"]])

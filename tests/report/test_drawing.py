@@ -45,7 +45,14 @@ def test_a_whisker_that_is_cut_gets_an_arrowhead(high, is_cut):
         charts = [
             Bars(title="t", axis="GB/s", rows=[Row("a", Bar(value, "1x"))]),
             Dots(title="t", axis="speed", rows=[Row("a", {"a": value})]),
+            Lines(title="t", x_label="n", y_label="GB/s", series=[Series("a", {4: value})]),
         ]
         return [draw(chart, styles([["a"]]), "panel").svg.count(b"<use") for chart in charts]
 
     assert markers(Ratio(1.0, (0.98, high))) == [count + is_cut for count in markers(ONE)]
+
+
+def test_long_names_of_adapters_keep_the_ends_that_tell_them_apart():
+    names = [f"lavapipe (Mesa 26.2.3, {lanes} lanes, contributed)" for lanes in (4, 8)]
+    image = draw(dots(names), {}, "panel").svg
+    assert b"4 lanes, contributed)" in image and b"8 lanes, contributed)" in image

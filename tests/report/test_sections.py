@@ -219,7 +219,7 @@ def test_subgroup_sizes_pool_no_adapters(tmp_path, at_eight, is_explained):
         "Software: lavapipe": {"4": "0.50x", "8": "5.0x" if is_explained else "0.50x"},
         "Emulated, not timed": {"64": "right", "128": "wrong"},
     }
-    assert "the fastest is shuffle on A" in report.text("subgroup-sizes")
+    assert " shuffle on A" in report.text("subgroup-sizes")
     assert "fails in the emulator at 128 lanes" in report.text("subgroup-sizes")
     assert ("AVX2" in report.text("subgroup-sizes")) == is_explained
 

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import seaborn as sns
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.markers import CARETDOWN, CARETUP
 
 from portbench.report import formats
 from portbench.report.charts import Lines
@@ -45,6 +47,7 @@ def draw_lines(canvas: Canvas, chart: Lines, styles: Mapping[str, Style]) -> Non
         if bands := [(float(x), *e.interval) for x, e in series.points.items() if e.interval]:
             at, low, high = zip(*bands, strict=True)
             axes.vlines(at, low, high, color=colour, linewidth=1, alpha=0.6)
+            _mark_cut_whiskers(axes, bands, colour)
         if series.ringed is not None:
             y = series.points[series.ringed].value
             axes.plot(float(series.ringed), y, "o", markersize=11, fillstyle="none", color=colour)
@@ -53,6 +56,18 @@ def draw_lines(canvas: Canvas, chart: Lines, styles: Mapping[str, Style]) -> Non
         text = f"{where}: {formats.estimate(estimate)} {chart.y_label}"
         canvas.points.append(Point(*canvas.place(axes, x, estimate.value), text))
     canvas.axis_label(axes, chart.x_label)
+
+
+def _mark_cut_whiskers(axes: Axes, bands: list[tuple[float, float, float]], colour: str) -> None:
+    """With an open arrowhead, since the filled ones stand for variants."""
+    bottom, top = axes.get_ylim()
+    for edge, head, cut in (
+        (bottom, CARETDOWN, [x for x, low, _ in bands if low < bottom]),
+        (top, CARETUP, [x for x, _, high in bands if high > top]),
+    ):
+        if cut:
+            look: dict[str, Any] = {"mfc": "none", "mew": 0.9, "ms": 5, "clip_on": False}
+            axes.plot(cut, [edge] * len(cut), ls="", marker=head, color=colour, **look)
 
 
 def _scale(axes: Axes, chart: Lines, xs: list[int], ys: list[float]) -> None:

@@ -29,6 +29,7 @@ from portbench.results.row import Ratio
 T = TypeVar("T")
 
 _WIDEST_LABEL = 115
+_TWO_LINES = 23  # the height of a row whose label has two
 _HEADING = 18  # also the height of a grid's row, so that a heading takes up one
 # Shades are translucent, so that they suit a dark page too.
 _SHADES = LinearSegmentedColormap.from_list(
@@ -73,7 +74,9 @@ def _lay_out(
                 canvas.text(WIDTH, y + 11, remark, SMALL, color=BAD, ha="right", bbox=backing)
             y += _HEADING
         ys.append(y + pitch / 2)
-        canvas.text(0, ys[-1], "".join(wrapped(row.label, _WIDEST_LABEL, 1)))
+        label = wrapped(row.label, _WIDEST_LABEL, 2 if pitch >= _TWO_LINES else 1)
+        for line, words in enumerate(label):
+            canvas.text(0, ys[-1] + (LINE - 1) * (line - (len(label) - 1) / 2), words)
         if row.adapter:
             canvas.bands.append(Band(y, pitch, row.adapter))
         y += pitch
@@ -174,7 +177,8 @@ def draw_dots(canvas: Canvas, chart: Dots, styles: Mapping[str, Style]) -> None:
     # The figures of up to two series stand in columns at the right.
     columns = names if len(names) <= 2 else names[:1]
     right = WIDTH - 31 * len(columns)
-    pitch = 14
+    # Names of adapters often differ only at their ends.
+    pitch = _TWO_LINES if any(wrapped(row.label, _WIDEST_LABEL, 2)[1:] for row in rows) else 14
     axes, ys = _lay_out(canvas, rows, pitch, left + kinds + 4, right, chart.remarks)
     limits = axes.get_ylim()
     dots = [

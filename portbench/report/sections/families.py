@@ -13,7 +13,7 @@ from portbench.report.content import Detail, Figure, Finding, Headline, Item, Pa
 from portbench.report.evidence import Evidence, count, declaration, sample_case, setting, title
 from portbench.report.phrases import code, named, percent, span
 from portbench.report.ranking import figure_of, firm, over
-from portbench.report.sections import memory
+from portbench.report.sections import fused, memory, shapes
 from portbench.report.sections.transpose import chained
 from portbench.results.records import Case
 from portbench.results.row import Ratio
@@ -34,6 +34,8 @@ def build(evidence: Evidence) -> Iterator[Part]:
         parts = part(kernel, "", found, detail=number >= _MOST_IN_MARKDOWN)
         is_minor = kernel in _MINOR and len(names) > _MOST_WITH_MINOR and not is_first
         items += map(Detail, parts) if is_minor else parts
+        items += fused.build(evidence) if kernel == fused.KERNEL else ()
+    items += shapes.build(evidence)
     if any(platform.memory for platform in evidence.ranked):
         items.insert(
             0,
@@ -48,18 +50,25 @@ def picture(evidence: Evidence) -> Figure | None:
     """The report's first, if it has no chained transposes."""
     for kernel in evidence.timed_kernels:
         caption = f"{kernel}: each variant at its best, and its speed over the baseline's."
-        return Figure(caption, list(_bars(evidence, _shown(evidence, kernel)))[:1], pinned=True)
+        charts = list(_bars(evidence, _shown(evidence, kernel))) or list(fused.bars(evidence))
+        return Figure(caption, charts[:1], pinned=True)
     return None
 
 
 def _shown(evidence: Evidence, kernel: str) -> list[Workload]:
-    workloads = [workload for workload in evidence.workloads if workload.kernel == kernel]
+    """Several steps of diffusion have a part of their own."""
+    workloads = [
+        workload
+        for workload in evidence.workloads
+        if workload.kernel == kernel and not fused.is_fused(sample_case(workload))
+    ]
     few = all(len(same) <= _MOST_WORKLOADS for same in grouped(workloads, lambda w: w.kind))
-    return workloads if few else evidence.leading(kernel)
+    return workloads if few else evidence.leading(kernel, lambda case: not fused.is_fused(case))
 
 
 def _kernel(evidence: Evidence, kernel: str, is_first: bool) -> Iterator[Item]:
-    workloads = _shown(evidence, kernel)
+    if not (workloads := _shown(evidence, kernel)):
+        return
     leading = [workload for workload in workloads if workload.kind == workloads[0].kind]
     findings = [finding for workload in leading for finding in _finding(evidence, workload)]
     if is_first and findings:
@@ -80,6 +89,7 @@ def _kernel(evidence: Evidence, kernel: str, is_first: bool) -> Iterator[Item]:
             contest.fastest_first[0].case.variant
             for workload in leading
             for contest in evidence.quotable(workload.largest).values()
+            if not ranking.leaders(contest).too_noisy
         ]
         baseline = declared.variants[0].name
         ahead = [f"{code(n)} ({docs[n]})" for n in winners if n != baseline and docs.get(n)]
@@ -95,7 +105,10 @@ def _finding(evidence: Evidence, workload: Workload) -> Iterator[Finding]:
     if not contests:
         return
     leaders = {platform: ranking.leaders(contest) for platform, contest in contests.items()}
-    if noisy := [platform for platform, found in leaders.items() if found.too_noisy]:
+    noisy = [platform for platform, found in leaders.items() if found.too_noisy]
+    if ranked := ranking.rankable(leaders):
+        leaders, contests = ranked, {platform: contests[platform] for platform in ranked}
+    if not ranked:
         names = listed(map(code, leaders[noisy[0]].variants))
         verdict = f"{names} are too noisy to rank on {named(noisy)}"
     elif len(workload.variants) == 1:
@@ -105,6 +118,7 @@ def _finding(evidence: Evidence, workload: Workload) -> Iterator[Finding]:
         verdict = f"{listed(map(code, common))} {lead} on {named(contests)}"
     else:
         alike = grouped(leaders, lambda platform: leaders[platform].variants[0])
+        alike.sort(key=len, reverse=True)
         verdict = "the fastest is " + listed(
             f"{code(leaders[same[0]].variants[0])} on {named(same)}" for same in alike
         )
@@ -118,9 +132,10 @@ def _finding(evidence: Evidence, workload: Workload) -> Iterator[Finding]:
         reach.append(f"{figure_of(gains)} the speed of {code(baseline)}")
     if shares := [share for p, best in bests.items() if (share := panels.copy_share(p, best))]:
         reach.append(f"{span(shares, percent)} of the copy rate")
-    at = f", at {' and '.join(reach)}" if reach and not noisy else ""
+    at = f", at {' and '.join(reach)}" if reach and ranked else ""
+    doubt = ranking.noise_note(noisy if ranked else [])
     ratios = {platform.label: gain for platform, gain in gains.items()}
-    yield Finding(workload.kind, f"{title(workload)}: {verdict}{at}.", ratios)
+    yield Finding(workload.kind, f"{title(workload)}: {verdict}{at}.{doubt}", ratios)
 
 
 def _bars(evidence: Evidence, workloads: Sequence[Workload]) -> Iterator[Bars]:

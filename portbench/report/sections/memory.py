@@ -12,11 +12,12 @@ from portbench.report import formats, panels
 from portbench.report.charts import Lines, Series
 from portbench.report.content import Detail, Figure, Finding, Item, Part, part
 from portbench.report.evidence import Evidence, count, sample_case
-from portbench.report.phrases import named, say
+from portbench.report.phrases import named, say, span
 from portbench.report.ranking import findings, over
 from portbench.results.records import Case
 
 KERNELS = ("copy", "stride", "laplacian")  # whose sweeps are drawn here
+_MOST_NAMED = 4
 
 
 def build(evidence: Evidence) -> Iterator[Part]:
@@ -37,7 +38,10 @@ def sweeps(
 def _copies(evidence: Evidence) -> Iterator[Item]:
     rates = {p: memory.ceiling for p in evidence.ranked if (memory := p.memory)}
     if quoted := evidence.quotable_platforms(rates):
-        figures = listed(f"{formats.significant(rates[p])} GB/s on {named([p])}" for p in quoted)
+        figures = listed(
+            f"{span((rates[p] for p in some), formats.significant)} GB/s on {named(some)}"
+            for some in ([[p] for p in quoted] if len(quoted) <= _MOST_NAMED else [quoted])
+        )
         yield Finding(quoted[0].kind, f"The copy rate is {figures}, counting reads and writes.")
     found = sweeps(evidence, "copy", lambda case: 4 * count(case.sizes, "n", 1), lambda _: None)
     if found:

@@ -13,7 +13,7 @@ from portbench.report.content import Detail, Figure, Finding, Item, Part, Table,
 from portbench.report.evidence import Evidence, title
 from portbench.report.phrases import code, percent
 
-_MOST_COLUMNS = 5
+_MOST_COLUMNS, _LONGEST_HEADING = 5, 14
 _MOST_WORKLOADS = 4  # of one kernel; one with more is a sweep
 _COSTLY = 0.5  # a loss at which a cell is darkest
 
@@ -22,7 +22,7 @@ Metrics = Mapping[Workload, Mapping[str, float | None]]
 
 def metrics(evidence: Evidence) -> Metrics:
     """Pennycook's, for each variant of each workload that several adapters ran."""
-    shared = [workload for workload in evidence.workloads if len(workload.contests) > 1]
+    shared = [workload for workload in evidence.advisable if len(workload.contests) > 1]
     shared.sort(key=lambda workload: (workload.kind, workload.kernel != "transpose"))
     return {
         workload: {v: pennycook(e.values()) for v, e in variant_efficiencies(workload).items()}
@@ -41,7 +41,7 @@ def as_data(found: Metrics) -> list[dict[str, object]]:
 def build(evidence: Evidence, found: Metrics) -> Iterator[Part]:
     full = [workload for workload in found if not workload.quick]
     items: list[Item] = []
-    charts = []
+    charts, keys = [], []
     for alike in grouped(full, lambda workload: workload.kind):
         platforms = [p for p in evidence.drawn if any(p in w.contests for w in alike)][
             :_MOST_COLUMNS
@@ -53,8 +53,11 @@ def build(evidence: Evidence, found: Metrics) -> Iterator[Part]:
         }
         if losses := {name: by_platform for name, by_platform in losses.items() if by_platform}:
             charts.append(_grid(platforms, losses))
+            headings = _columns(platforms).items()
+            keys.append("".join(f" {text} is {p.name}." for p, text in headings if text != p.name))
             if alike[0].kind == evidence.kind:
-                items.append(_answer(losses))
+                is_some = len({p for w in alike for p in w.contests}) > len(platforms)
+                items.append(_answer(losses, is_some))
     rows = [
         {
             "problem": title(w),
@@ -66,7 +69,7 @@ def build(evidence: Evidence, found: Metrics) -> Iterator[Part]:
     items += [
         Figure(
             "The most speed that is lost on each adapter by using another one's best "
-            "configuration.",
+            f"configuration.{''.join(keys[:1])}",
             charts[:1],
             pinned=True,
         ),
@@ -99,22 +102,31 @@ def _losses(workload: Workload, platforms: Sequence[Platform]) -> dict[Platform,
     return {target: 1 - min(efficiencies) for target, efficiencies in kept.items() if efficiencies}
 
 
+def _columns(platforms: Sequence[Platform]) -> dict[Platform, str]:
+    """Numbers stand for names that would not fit over a column."""
+    fit = all(len(platform.name) <= _LONGEST_HEADING for platform in platforms)
+    return {p: p.name if fit else f"({number})" for number, p in enumerate(platforms, 1)}
+
+
 def _grid(platforms: Sequence[Platform], losses: Mapping[str, Mapping[Platform, float]]) -> Grid:
     def cell(loss: float) -> Cell:
         return Cell(-loss / _COSTLY, "can't run" if loss == 1 else f"{loss:.0%}", percent(loss))
 
+    columns = _columns(platforms)
     rows: list[Row[Mapping[str, Cell]]] = [
-        Row(name, {platform.name: cell(loss) for platform, loss in found.items()})
+        Row(name, {columns[platform]: cell(loss) for platform, loss in found.items()})
         for name, found in losses.items()
     ]
     subtitle = panels.caveat(platforms[0])
-    columns = [platform.name for platform in platforms]
     return Grid(
-        title="Speed lost by tuning elsewhere", subtitle=subtitle, rows=rows, columns=columns
+        title="Speed lost by tuning elsewhere",
+        subtitle=subtitle,
+        rows=rows,
+        columns=list(columns.values()),
     )
 
 
-def _answer(losses: Mapping[str, Mapping[Platform, float]]) -> Finding:
+def _answer(losses: Mapping[str, Mapping[Platform, float]], is_of_some: bool) -> Finding:
     places = [(loss, name, p) for name, found in losses.items() for p, loss in found.items()]
     loss, name, platform = max(places, key=lambda place: place[0])
     if loss == 1:
@@ -123,7 +135,8 @@ def _answer(losses: Mapping[str, Mapping[Platform, float]]) -> Finding:
         text = f"The worst loss is {percent(loss)}: {name} on {platform.name}."
     else:
         text = "One configuration is the best on each of these adapters."
-    return Finding(platform.kind, text)
+    scope = " That leaves out the adapters that are not drawn." if is_of_some else ""
+    return Finding(platform.kind, text + scope)
 
 
 def _in_order(by_variant: Mapping[str, float | None]) -> str:

@@ -10,10 +10,12 @@ from portbench.analysis.cautions import listed
 from portbench.analysis.recommend import Advisor, Choice, PastLimits, Recommendation
 from portbench.analysis.summary import grouped
 from portbench.model.values import Value, show_params
+from portbench.model.words import joined
 from portbench.report import advice, phrases
 from portbench.report.charts import Dots, Row
 from portbench.report.content import (
     Commands,
+    Detail,
     Figure,
     Finding,
     Headline,
@@ -32,7 +34,7 @@ _NOT_SHIPPED = ("stride",)  # it measures the memory, and computes nothing of us
 
 
 def recommendations(evidence: Evidence) -> list[Recommendation]:
-    found = Advisor(evidence.workloads, evidence.compiled).recommendations()
+    found = Advisor(evidence.advisable, evidence.compiled).recommendations()
     return sorted(found, key=lambda r: (r.basis, r.kernel != "transpose", r.kernel))
 
 
@@ -47,33 +49,46 @@ def build(evidence: Evidence, found: Sequence[Recommendation]) -> Iterator[Part]
         return
     steady = [each for each in overall if not each.too_noisy_against]
     commands = [
-        _command(each, choice, sizes)
+        _command(each, choice, _own_shape(evidence, each, choice, sizes) | sizes)
         for each in steady
         for choice in _shipped(each)
-        if not choice.variant.lower().endswith(".wgsl")  # the reader has that file
-        for sizes in (_own_sizes(each, choice) or choice.used_at or [{}])[:_MOST_COMMANDS]
+        if _has_source(each.kernel, choice.variant)
+        for sizes in (choice.used_at or [{}])[:_MOST_COMMANDS]
     ]
+    fitted = [
+        each.kernel
+        for each in steady
+        for choice in _shipped(each)
+        if any(_own_shape(evidence, each, choice, sizes) for sizes in choice.used_at)
+    ]
+    faster = [(each, each.past_limits) for each in steady if each.past_limits]
     software = " Software times are no guide to GPUs." if evidence.kind == "software" else ""
     items: list[Item] = [
         Headline(_advice(overall[0], brief=True)),
         Finding(evidence.kind, _advice(overall[0], brief=False) + software),
         Figure(
             "A loss is the speed given up against the best configuration for that adapter and "
-            f"problem. The worst is over the shapes in the table, on {_adapters(evidence)}.",
+            f"problem. The worst is over all timed shapes, on {_adapters(evidence, overall)}.",
             [_losses(steady)] if steady else [],
             pinned=True,
         ),
-        say(
-            "Each choice has the best harmonic mean of speeds within WebGPU's default limits. A "
-            "pair is chosen as a pair, since the best single shader is often in neither half. A "
-            "shader that was wrong anywhere is left out. `portbench recommend --out` saves rules "
-            "for each device."
+        "Each choice has the best harmonic mean of speeds within WebGPU's default limits, and was "
+        "wrong nowhere.",
+        Detail(
+            say(
+                "A pair is chosen as a pair, since the best single shader is often in neither "
+                "half. `portbench recommend --out` saves rules for each device."
+            )
         ),
         Table("What to ship", [row for each in overall for row in _rows(each)]),
         _single_shapes(overall),
-        *(_past_limits(each, each.past_limits) for each in steady if each.past_limits),
+        _all_past_limits(faster),
+        *(Detail(_past_limits(*pair)) for pair in faster),
         *(_avoided(each, each.avoided) for each in steady if each.avoided),
-        "These print each shader as an application would paste it:" if commands else "",
+        "These print each shader as an application would paste it." if commands else "",
+        f"Set your own sizes for {joined(dict.fromkeys(fitted))}: the shader is made for them."
+        if fitted
+        else "",
         Commands(commands),
     ]
     for alike in grouped(full, lambda recommendation: recommendation.basis):
@@ -82,8 +97,34 @@ def build(evidence: Evidence, found: Sequence[Recommendation]) -> Iterator[Part]
     yield from part("What to ship", "Which shaders stay close to the best everywhere?", items)
 
 
-def _adapters(evidence: Evidence) -> str:
-    return phrases.named(p for p in evidence.ranked if p.kind == evidence.kind)
+def _adapters(evidence: Evidence, overall: Sequence[Recommendation]) -> str:
+    labels = {label for each in overall for label in each.adapters}
+    return phrases.named(platform for platform in evidence.ranked if platform.label in labels)
+
+
+def _has_source(kernel: str, variant: str) -> bool:
+    """A reader has their own file already, and a call of the API has no shader."""
+    built_in = kernels.builtin(kernel).variants if kernel in kernels.names() else ()
+    is_call = any(each.name == variant and not each.shaders for each in built_in)
+    return not (is_call or variant.lower().endswith(".wgsl"))
+
+
+def _own_shape(
+    evidence: Evidence, recommendation: Recommendation, choice: Choice, sizes: dict[str, Value]
+) -> dict[str, Value]:
+    """The main shape, if the WGSL was seen to differ between the shapes of this problem."""
+    for workload in evidence.advisable:
+        if (workload.kernel, workload.sizes) == (recommendation.kernel, sizes):
+            for platform in workload.contests:
+                timed = (c.best(choice.variant, **choice.tuning) for c in workload.shapes(platform))
+                cases = [measurement.case for measurement in timed if measurement]
+                if len({case.shader for case in cases}) > 1:
+                    return {
+                        name: cases[0].sizes[name]
+                        for name in cases[0].scaled
+                        if name in cases[0].sizes
+                    }
+    return {}
 
 
 def _single_shapes(overall: Sequence[Recommendation]) -> str:
@@ -94,6 +135,15 @@ def _single_shapes(overall: Sequence[Recommendation]) -> str:
         "Each kernel" if len(single) == len(overall) > 1 else f"For {listed(single)}, each problem"
     )
     return f"{subject} was timed at one shape. The advice claims nothing of other shapes."
+
+
+def _all_past_limits(found: Sequence[tuple[Recommendation, PastLimits]]) -> str:
+    gains = [
+        f"{code(advice.configuration(faster.choice))} "
+        f"{'fills a gap' if faster.gain is None else f'gains {faster.gain:.1%}'} in {each.kernel}"
+        for each, faster in found
+    ]
+    return f"Past the default limits, {joined(gains)}." if gains else ""
 
 
 def _past_limits(recommendation: Recommendation, faster: PastLimits) -> str:
@@ -118,7 +168,9 @@ def _own_sizes(recommendation: Recommendation, choice: Choice) -> list[dict[str,
 
 def _used_for(recommendation: Recommendation, choice: Choice) -> str:
     """Nothing for a single shader, or for one of a pair that is chosen by adapter."""
-    own = _own_sizes(recommendation, choice) if len(_shipped(recommendation)) > 1 else []
+    shipped = _shipped(recommendation)
+    is_split = len(shipped) > 1 and all(_own_sizes(recommendation, each) for each in shipped)
+    own = _own_sizes(recommendation, choice) if is_split else []
     names = [phrases.problem(recommendation.kernel, sizes) for sizes in own if sizes]
     broadest = [name for name in names if not any(name.startswith(f"{n} ") for n in names)]
     return listed(broadest) if broadest else ""
@@ -149,6 +201,8 @@ def _advice(recommendation: Recommendation, brief: bool) -> str:
 
     says_kernel = noun and any(_used_for(recommendation, choice) for choice in shipped)
     text = f"{'Ship' if says_kernel else f'For {kernel}, ship'} {' and '.join(map(name, shipped))}"
+    if len(shipped) > 1 and not _used_for(recommendation, shipped[0]):
+        text += ", each where it is the faster"
     if shipped[0].gaps:
         return f"{text}, though that has {_loss(shipped[0])}."
     if shipped[0].worst_loss:
@@ -184,6 +238,11 @@ def _losses(steady: Sequence[Recommendation]) -> Dots:
     )
 
 
+def _shapes(choice: Choice) -> str:
+    shapes = choice.shapes
+    return f"{len(shapes)} shapes" if len(shapes) > 1 else "".join(map(show_params, shapes))
+
+
 def _rows(recommendation: Recommendation) -> Iterator[dict[str, str]]:
     kernel = {"kernel": advice.scope(recommendation)}
     if recommendation.too_noisy_against:
@@ -197,9 +256,9 @@ def _rows(recommendation: Recommendation) -> Iterator[dict[str, str]]:
         yield kernel | {
             "ship": code(advice.configuration(choice)),
             "for": use,
-            "timed at": listed(map(show_params, choice.shapes)) if choice.shapes else "",
+            "timed at": _shapes(choice),
             "worst loss": _loss(choice, own=True),
-            "needs": advice.needs(choice) or "nothing",
+            "needs": advice.needs(choice, brief=True) or "nothing",
             "compiled": advice.compiled(choice) if choice.compiled_troubles else "",
         }
 

@@ -1,5 +1,6 @@
 """Each variant of a kernel that uses subgroups, from 4 lanes to 128."""
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -12,17 +13,28 @@ from portbench.model.adapter import EMULATOR, SUBGROUP_SIZES
 from portbench.report import formats, phrases
 from portbench.report.charts import Cell, Grid, Row
 from portbench.report.content import Detail, Figure, Finding, Headline, Item, Part, Table, part
-from portbench.report.evidence import Contests, Evidence
+from portbench.report.evidence import Contests, Evidence, title
 from portbench.report.phrases import code, say, times
-from portbench.report.ranking import common_leaders, figure_of, firm, is_firm, leaders, over
+from portbench.report.ranking import (
+    common_leaders,
+    figure_of,
+    firm,
+    is_firm,
+    leaders,
+    over,
+    rankable,
+)
+from portbench.report.sections.fused import is_fused
 from portbench.report.sections.transpose import chained
 from portbench.results.compiled import Compiled
-from portbench.results.records import FAILURES, Measurement
+from portbench.results.records import FAILURES, Measurement, toolchain
 from portbench.results.row import Ratio
 
 _COLUMNS = [str(size) for size in SUBGROUP_SIZES]
 _FULL_SHADE = 6  # a ratio, or its inverse
 _MOST_VARIANTS, _MOST_OTHER_PANELS = 12, 12
+_MOST_BLOCKS = 4  # of rows, for one kind of adapter
+_LONGEST_HEADING = 40
 _FASTER_PATH = 2  # how much better 8 lanes do than other sizes, where lavapipe's is at work
 
 _LAVAPIPE = (
@@ -46,7 +58,7 @@ def build(evidence: Evidence) -> Iterator[Part]:
     )
     grids = [grid for view in (first, *others) for grid in view.grids()]
     more = Figure(
-        "The same view, of the other adapters and of each other kernel that uses subgroups.",
+        "The same view, of more adapters and of each other kernel that uses subgroups.",
         grids[1:][:_MOST_OTHER_PANELS],
         pinned=True,
     )
@@ -76,8 +88,9 @@ class _View:
     def __init__(self, evidence: Evidence, kernel: str) -> None:
         self._evidence, self._kernel = evidence, kernel
         repeated = kernel == "transpose" and chained(evidence)
-        self._problem = "chained transposes" if repeated else kernel
-        leading = repeated or evidence.leading(kernel)
+        leading = repeated or evidence.leading(kernel, lambda case: not is_fused(case))
+        problem = title(leading[0]) if leading else kernel
+        self._problem = "chained transposes" if repeated else problem
         self._contests: Contests = evidence.contests(leading)
         self._emulated = [p for p in evidence.platforms if p.adapter.backend == EMULATOR]
         self._compiled = [r for r in evidence.result_set.compiled if r.kernel == kernel]
@@ -86,16 +99,21 @@ class _View:
         using = {case.variant for case in cases if case.uses_subgroups}
         self._variants = evidence.variants[kernel][:_MOST_VARIANTS]
         self._with_subgroups = [name for name in evidence.variants[kernel] if name in using]
-        drawn = [
-            p for p in self._contests if p in evidence.drawn and self._lanes(p) in SUBGROUP_SIZES
+        sized = [p for p in self._contests if self._lanes(p) in SUBGROUP_SIZES]
+        by_kind = [
+            sorted(blocks, key=len, reverse=True)
+            for blocks in grouped(self._blocks(sized), lambda block: block[0].kind)
         ]
-        by_kind = grouped(self._blocks(drawn), lambda block: block[0].kind)
+        self._shown = {platform for blocks in by_kind for platform in blocks[0]}
         self._rows = [
             *(row for blocks in by_kind for row in self._timed_rows(blocks[0])),
             *self._untimed_rows(),
         ]
         self._more_rows = [
-            row for blocks in by_kind for block in blocks[1:] for row in self._timed_rows(block)
+            row
+            for blocks in by_kind
+            for block in blocks[1:_MOST_BLOCKS]
+            for row in self._timed_rows(block)
         ]
 
     @property
@@ -107,13 +125,13 @@ class _View:
         """The first has one adapter of each kind and size, and the second the others."""
         return [
             Grid(
-                title=title,
+                title=heading,
                 subtitle=f"speed over tuned {self.baseline}'s",
                 rows=rows,
                 columns=_COLUMNS,
                 axis="lanes",
             )
-            for title, rows in (
+            for heading, rows in (
                 (f"{self._problem}, by subgroup size", self._rows),
                 (f"{self._problem}, on other adapters", self._more_rows),
             )
@@ -129,7 +147,7 @@ class _View:
             for platform in self._evidence.quotable_platforms(alike)
         ]
         found = {p: leaders(self._contests[p]) for p in quoted if not self._is_quick(p)}
-        known = {platform: each for platform, each in found.items() if not each.too_noisy}
+        known = rankable(found)
         if not known:
             return ""
         if common := common_leaders(known.values()):
@@ -139,6 +157,7 @@ class _View:
             winner = f"{code(common[0])}{needs}"
             return f"For {self._problem}, {winner} is fastest at every {which} ({sizes})."
         alike = grouped(known, lambda platform: known[platform].variants[0])
+        alike.sort(key=len, reverse=True)
         winners = listed(
             f"{code(known[same[0]].variants[0])} on {phrases.named(same)}" for same in alike
         )
@@ -188,7 +207,7 @@ class _View:
         gains = {
             platform.adapter.subgroups.size: ratio.value
             for platform, ratio in firm(self._ratios("shuffle")).items()
-            if platform.device == "lavapipe"
+            if platform.device == "lavapipe" and platform in self._shown
         }
         at_eight = gains.pop(8, 0)
         if gains and at_eight > _FASTER_PATH * max(gains.values()):
@@ -214,20 +233,24 @@ class _View:
         return (best.subgroup_size if best else 0) or platform.adapter.subgroups.size or 0
 
     def _blocks(self, platforms: Sequence[Platform]) -> list[list[Platform]]:
-        """Adapters of one kind share rows while their sizes differ. No cell holds two."""
-        blocks: list[list[Platform]] = []
-        for platform in platforms:
-            for block in blocks:
-                sizes = {self._lanes(other) for other in block}
-                if block[0].kind == platform.kind and self._lanes(platform) not in sizes:
-                    block.append(platform)
-                    break
-            else:
-                blocks.append([platform])
-        return [sorted(block, key=self._lanes) for block in blocks]
+        """GPUs share rows while their sizes differ, and so do the sizes of one software driver.
+
+        No cell holds two adapters.
+        """
+
+        def family(platform: Platform) -> object:
+            driver = platform.device, toolchain(platform.adapter), platform.implementation
+            return platform.kind == "hardware" or (driver, platform.contributed)
+
+        return [
+            sorted(filter(None, block), key=self._lanes)
+            for alike in grouped(platforms, family)
+            for block in itertools.zip_longest(*grouped(alike, self._lanes))
+        ]
 
     def _timed_rows(self, block: Sequence[Platform]) -> Iterator[Row[Cells]]:
-        for variant in self._variants:
+        planned = {variant for platform in block for variant in self._contests[platform].variants}
+        for variant in (variant for variant in self._variants if variant in planned):
             cells = {
                 str(self._lanes(platform, variant)): self._timed_cell(platform, variant)
                 for platform in block
@@ -265,9 +288,15 @@ class _View:
 
 def _heading(block: Sequence[Platform]) -> str:
     """The columns tell the lanes."""
-    names = (p.name.replace(f", {p.lanes})", ")").replace(f" ({p.lanes})", "") for p in block)
-    kind = "GPU" if block[0].kind == "hardware" else "Software"
-    return f"{kind}: {', '.join(dict.fromkeys(names))}"
+    names = (
+        p.name.replace(f", {p.lanes}", "").replace(f"{p.lanes}, ", "").replace(f" ({p.lanes})", "")
+        for p in block
+    )
+    if block[0].kind == "software":  # which are of one driver
+        return f"Software: {next(names)}"
+    text = ", ".join(dict.fromkeys(names))
+    is_long = len(block) > 1 and len(text) > _LONGEST_HEADING
+    return f"{len(block)} GPUs, such as {block[0].device}" if is_long else f"GPU: {text}"
 
 
 def _ratio_cell(ratio: Ratio | str, is_quick: bool) -> Cell:

@@ -75,8 +75,10 @@ def _scope(evidence: Evidence, cautions: int) -> str:
         return "These files hold no times to rank, only what ran and whether it was right."
     gpus = {p.adapter.gpu for p in evidence.ranked if p.kind == "hardware"}
     software = sum(platform.kind == "software" for platform in evidence.ranked)
+    routes = len(evidence.ranked) - software
+    as_adapters = f" (as {routes} adapters)" if routes > len(gpus) else ""
     places = [
-        counted(len(gpus), "GPU") if gpus else "",
+        counted(len(gpus), "GPU") + as_adapters if gpus else "",
         counted(software, "software adapter") if software else "",
     ]
     text = f"The evidence is {timed:,} checked and timed cases on {listed(filter(None, places))}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from portbench.analysis.cautions import listed
+from portbench.analysis.platforms import Platform
 from portbench.analysis.workloads import Contest, Workload
 from portbench.report import panels, ranking
 from portbench.report.content import Figure, Headline, Item, Part, part
@@ -78,7 +79,14 @@ def _against(setting: str, variant: str) -> str:
     return f"{setting} {code(variant)} is {{}} as fast as {setting} {code(BASELINE)}"
 
 
-def _verdict(contests: Contests) -> str:
+def _verdict(everyone: Contests) -> str:
+    """Of the adapters whose exchanges can be ranked, if there are any."""
+    noisy = [
+        platform
+        for platform, contest in everyone.items()
+        if any(ranking.leaders(contest, EXCHANGES, **t).too_noisy for t in _SETTINGS.values())
+    ]
+    contests = {p: contest for p, contest in everyone.items() if p not in noisy} or everyone
     races = {
         setting: race
         for setting, tuning in _SETTINGS.items()
@@ -87,23 +95,31 @@ def _verdict(contests: Contests) -> str:
     if not races:
         return ""
     outcomes = {race.outcome for race in races.values()}
+    raced = list(dict.fromkeys(platform for race in races.values() for platform in race.platforms))
     clauses = [
         " ".join(
             filter(
                 None,
-                [race.outcome if number == 0 or len(outcomes) > 1 else "", race.margin, setting],
+                [
+                    race.outcome if number == 0 or len(outcomes) > 1 else "",
+                    race.margin,
+                    setting,
+                    f"on {len(race.platforms)} of them" if len(race.platforms) < len(raced) else "",
+                ],
             )
         )
         for number, (setting, race) in enumerate(races.items())
     ]
-    text = f"On {named(contests)}, {' and '.join(clauses)}"
+    text = f"On {named(raced)}, {' and '.join(clauses)}"
+    contests = {platform: contests[platform] for platform in raced}
     fastest = ranking.common_leaders([ranking.leaders(contest) for contest in contests.values()])
     if fastest == ["register"] and (alone := firm(speedups(contests, "register"))):
         text += f"; holding a whole matrix in one lane is faster still ({figure_of(alone)})"
-    return f"{text}."
+    return f"{text}.{ranking.noise_note([p for p in noisy if p not in raced])}"
 
 
 class _Race(NamedTuple):
+    platforms: list[Platform]
     outcome: str
     margin: str = ""
 
@@ -120,20 +136,20 @@ def _race(contests: Contests, tuning: Mapping[str, int]) -> _Race | None:
         return None
     found = [ranking.leaders(contest, EXCHANGES, **tuning) for contest in raced.values()]
     if any(leaders.too_noisy for leaders in found):
-        return _Race("the exchanges are too noisy to rank")
+        return _Race(list(raced), "the exchanges are too noisy to rank")
     winners = ranking.common_leaders(found)
     if len(winners) > 1:
-        return _Race(f"{listed(_IN_WORDS[winner] for winner in winners)} tie")
+        return _Race(list(raced), f"{listed(_IN_WORDS[winner] for winner in winners)} tie")
     rival = next((winner for winner in winners if winner != BASELINE), "shuffle")
     gains = firm(speedups(raced, rival, **tuning))
     if winners == [rival]:
         margin = f"by {figure_of(gains)}" if gains else ""
-        return _Race(f"{_IN_WORDS[rival]} beat workgroup memory", margin)
+        return _Race(list(raced), f"{_IN_WORDS[rival]} beat workgroup memory", margin)
     outcome = "workgroup memory wins" if winners else "the winner depends on the adapter"
     if not gains:
-        return _Race(outcome)
+        return _Race(list(raced), outcome)
     against = "it" if winners else "workgroup memory"
-    return _Race(f"{outcome}, and against {against} shuffles reach", figure_of(gains))
+    return _Race(list(raced), f"{outcome}, and against {against} shuffles reach", figure_of(gains))
 
 
 def streaming(evidence: Evidence) -> Iterator[Part]:

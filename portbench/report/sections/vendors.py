@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from portbench.analysis.cautions import listed
 from portbench.analysis.summary import grouped
 from portbench.model.words import joined
-from portbench.report import phrases
+from portbench.report import formats, phrases
 from portbench.report.charts import Dots, Row
 from portbench.report.content import Detail, Figure, Finding, Headline, Item, Part, Table, part
 from portbench.report.evidence import Contests, Evidence, gpus_of
@@ -41,6 +41,7 @@ def build(evidence: Evidence) -> Iterator[Part]:
             Headline(_summary(evidence, vendors)) if evidence.compares_vendors else "",
             *_answer(evidence, vendors),
             _figure(vendors, 32),
+            Table("Every measured GPU", list(_measured_rows(vendors)), folded=True),
             *map(Detail, _instructions(vendors)),
             *_chosen_sizes(vendors),
             published.on_intel(),
@@ -139,6 +140,10 @@ def _figure(vendors: Sequence[_Vendor], block: int) -> Figure:
         vendor.name: "not measured here" if vendor.compiled else "not measured or compiled here"
         for vendor in vendors
         if not vendor.measured
+    } | {
+        vendor.name: f"{_MOST_MEASURED} of {len(vendor.measured)} shown"
+        for vendor in vendors
+        if len(vendor.measured) > _MOST_MEASURED
     }
     chart = Dots(
         title=f"The classic {block}x{block} transpose, by vendor",
@@ -151,6 +156,19 @@ def _figure(vendors: Sequence[_Vendor], block: int) -> Figure:
         "means that a driver's compiler ran without the GPU."
     )
     return Figure(caption, [chart], pinned=True)
+
+
+def _measured_rows(vendors: Sequence[_Vendor]) -> Iterator[dict[str, str]]:
+    """Nothing, if the figure has them all."""
+    if all(len(vendor.measured) <= _MOST_MEASURED for vendor in vendors):
+        return
+    for vendor in vendors:
+        for platform, timed in vendor.measured.items():
+            ratios = {rival: over(timed, rival, BASELINE, **CLASSIC) for rival in EXCHANGES[1:]}
+            yield {"GPU": platform.name, "vendor": vendor.name} | {
+                "evidence": "--quick" if timed.is_quick(platform) else "measured",
+                **{n: r if isinstance(r, str) else formats.ratio(r) for n, r in ratios.items()},
+            }
 
 
 def _instructions(vendors: Sequence[_Vendor]) -> Iterator[Item]:

@@ -82,6 +82,7 @@ def build(evidence: Evidence) -> Iterator[Part]:
 
     chained = evidence.contests(transpose.chained(evidence))
     exchanges = list(compared(evidence, EXCHANGES, chained))
+    stages = exchange.stages(chained)
     parts = [
         *part(
             "Hybrid and ballot",
@@ -92,7 +93,7 @@ def build(evidence: Evidence) -> Iterator[Part]:
                     "subgroups. `ballot` votes on each bit."
                 ),
                 *exchanges,
-                Detail(exchange.stages(chained)),
+                Detail(stages) if exchanges else stages,
             ],
         ),
         *part(
