@@ -2,7 +2,7 @@
 
 import pytest
 from made_up import adapter, case, write
-from test_sections import Composed
+from test_sections import NOISY, Composed
 
 from portbench.model.values import Work
 from portbench.report.content import Commands, Figure
@@ -58,6 +58,12 @@ def test_a_file_of_fused_steps_alone_opens_with_them(tmp_path):
     _, digest = write_report(result_file.read([tmp_path]), tmp_path / "site")
     assert digest.startswith("- On A, 8 fused steps are 6.0x")
     assert "GB/s" not in (tmp_path / "site/index.html").read_text(encoding="utf-8")
+
+
+def test_a_noisy_gain_is_not_left_out_in_silence(tmp_path):
+    cases = diffusion("plain", 1.0, 8), diffusion("fused-memory", NOISY, 8)
+    write(tmp_path / "a.jsonl", adapter("A"), *cases)
+    assert Composed(tmp_path).headlines[0] == "On A what fused steps gain is too noisy to tell."
 
 
 @pytest.mark.parametrize("follows_shape", [True, False])

@@ -96,3 +96,11 @@ def test_each_question_counts_shaders_that_exist(tmp_path, question, sizes, coun
     write(tmp_path / "a.jsonl", adapter("A"), *cases)
     text = Composed(tmp_path).text(WHY)
     assert all(each in text for each in counts), text
+
+
+@pytest.mark.parametrize("sizes", [{"nx": 5, "ny": 5, "nz": 5}, {}])
+def test_sizes_that_the_kernel_does_not_take_get_no_counts(tmp_path, sizes):
+    odd = {"sizes": sizes | {"order": 8, "dtype": "f32"}}
+    cases = (timed("laplacian", f"tile-{a}", 1.0, {f"t{a}": 4, "order": 8}, **odd) for a in "xy")
+    write(tmp_path / "a.jsonl", adapter("A"), *cases)
+    assert "There are no counts of laplacian" in Composed(tmp_path).text(WHY)

@@ -10,8 +10,8 @@ from portbench.report import panels
 from portbench.report.charts import Bars
 from portbench.report.content import Figure, Finding, Headline, Item, Part, part
 from portbench.report.evidence import Evidence, count, declaration, sample_case, setting
-from portbench.report.phrases import code, say, span
-from portbench.report.ranking import Ratios, findings, over
+from portbench.report.phrases import code, named, say, span
+from portbench.report.ranking import Ratios, findings, firm, over
 from portbench.results.records import Case, Measurement
 from portbench.results.row import Ratio
 
@@ -98,6 +98,10 @@ def _findings(evidence: Evidence, workload: Workload) -> Iterator[Finding]:
         if (gain := _gain(evidence, platform, contest))
     }
     steps = count(workload.sizes, "steps")
+    if gains and not firm(gains):
+        yield Finding(
+            workload.kind, f"On {named(gains)} what fused steps gain is too noisy to tell."
+        )
     yield from findings(
         {
             f"{steps} fused steps are {{}} as fast as the best {steps} single ones": gains,
@@ -112,6 +116,6 @@ def _findings(evidence: Evidence, workload: Workload) -> Iterator[Finding]:
         for platform, contest in contests.items()
         if (best := _fastest(contest, True)) and (limit := _single_step_limit(platform, best.case))
     ]
-    if shares:
+    if shares and min(shares) > 1:
         text = say("To keep up, single steps would need {share} the copy rate.", share=span(shares))
         yield Finding(workload.kind, text)
