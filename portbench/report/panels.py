@@ -7,11 +7,11 @@ from portbench.analysis.platforms import Platform
 from portbench.analysis.statistics import rate, rate_interval
 from portbench.analysis.summary import grouped
 from portbench.analysis.sweeps import Curve
-from portbench.analysis.workloads import Contest
+from portbench.analysis.workloads import Contest, Workload
 from portbench.model.values import rate_unit, show_params
 from portbench.report import colours, formats, phrases
 from portbench.report.charts import Bar, Bars, Dots, Estimate, Lines, Row, Series
-from portbench.report.evidence import is_quick
+from portbench.report.evidence import Evidence, is_quick, setting
 from portbench.report.ranking import is_firm, leaders, over
 from portbench.results.records import Measurement
 from portbench.results.row import Ratio
@@ -54,6 +54,21 @@ def copy_share(platform: Platform, measurement: Measurement) -> float | None:
     if memory and rate_unit(case.work) == "GB/s" and memory.ceiling_copy.case.cold == case.cold:
         return rate(measurement) / memory.ceiling
     return None
+
+
+def bar_groups(
+    evidence: Evidence, workloads: Sequence[Workload]
+) -> Iterator[tuple[Platform, list[BarGroup]]]:
+    """For each adapter, a group for each workload that it ran."""
+    largest = [(setting(workload), workload.largest) for workload in workloads]
+    for platform in evidence.ranked:
+        groups: list[BarGroup] = [
+            (name, contests[platform], contests[platform].variants, {})
+            for name, contests in largest
+            if platform in contests
+        ]
+        if groups:
+            yield platform, groups
 
 
 def rate_bars(

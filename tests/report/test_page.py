@@ -65,7 +65,7 @@ def test_nothing_overflows_and_the_contents_stay_in_reach(visit, viewport):
     page.evaluate(OPEN_ALL)
     assert page.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
     sideways = "tables => tables.filter(each => each.scrollWidth > each.clientWidth).length"
-    assert page.locator(".cards .scroll").evaluate_all(sideways) == 0
+    assert page.locator(":is(.cards, .narrow) .scroll").evaluate_all(sideways) == 0
     stray = """texts => texts.filter(text => {
         const [own, svg] = [text, text.closest('svg')].map(each => each.getBoundingClientRect());
         return own.left < svg.left - 8 || own.right > svg.right + 8 || own.bottom > svg.bottom;

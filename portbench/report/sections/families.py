@@ -10,7 +10,7 @@ from portbench.model.values import rate_unit
 from portbench.report import formats, panels, ranking
 from portbench.report.charts import Bars, Lines
 from portbench.report.content import Detail, Figure, Finding, Headline, Item, Part, Table, part
-from portbench.report.evidence import Evidence, count, declaration, sample_case, setting, title
+from portbench.report.evidence import Evidence, count, declaration, sample_case, title
 from portbench.report.phrases import code, named, percent, span
 from portbench.report.ranking import figure_of, firm, over
 from portbench.report.sections import fused, memory, shapes
@@ -139,13 +139,7 @@ def _finding(evidence: Evidence, workload: Workload) -> Iterator[Finding]:
 
 
 def _bars(evidence: Evidence, workloads: Sequence[Workload]) -> Iterator[Bars]:
-    largest = [(setting(workload), workload.largest) for workload in workloads]
-    for platform in evidence.ranked:
-        groups: list[panels.BarGroup] = [
-            (name, contests[platform], contests[platform].variants, {})
-            for name, contests in largest
-            if platform in contests
-        ]
+    for platform, groups in panels.bar_groups(evidence, workloads):
         for same in grouped(groups, lambda group: group[1].case.work.unit):
             yield panels.rate_bars(platform, same)
 

@@ -9,7 +9,7 @@ from portbench.model.resources import element_bytes
 from portbench.report import panels
 from portbench.report.charts import Bars
 from portbench.report.content import Figure, Finding, Headline, Item, Part, part
-from portbench.report.evidence import Evidence, count, declaration, sample_case, setting
+from portbench.report.evidence import Evidence, count, declaration, sample_case
 from portbench.report.phrases import code, named, say, span
 from portbench.report.ranking import Ratios, findings, firm, over
 from portbench.results.records import Case, Measurement
@@ -46,19 +46,11 @@ def build(evidence: Evidence) -> Iterator[Part]:
 
 def bars(evidence: Evidence) -> Iterator[Bars]:
     workloads = [w for w in evidence.workloads if is_fused(sample_case(w))]
-    largest = [(setting(workload), workload.largest) for workload in workloads]
-    for platform in evidence.ranked:
-        groups: list[panels.BarGroup] = [
-            (name, contests[platform], contests[platform].variants, {})
-            for name, contests in largest
-            if platform in contests
-        ]
-        if groups:
-            limits = {_single_step_limit(platform, contest.case) for _, contest, *_ in groups}
-            limit = limits.pop() if len(limits) == 1 else None
-            yield panels.rate_bars(
-                platform, groups, mark=("limit of single steps", limit) if limit else None
-            )
+    for platform, groups in panels.bar_groups(evidence, workloads):
+        limits = {_single_step_limit(platform, contest.case) for _, contest, *_ in groups}
+        limit = limits.pop() if len(limits) == 1 else None
+        mark = ("limit of single steps", limit) if limit else None
+        yield panels.rate_bars(platform, groups, mark=mark)
 
 
 def _single_step_limit(platform: Platform, case: Case) -> float | None:

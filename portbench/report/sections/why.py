@@ -131,12 +131,13 @@ def build(evidence: Evidence) -> Iterator[Part]:
     ]
     method: list[Item] = [
         say(
-            "`profile` counts the source, before any compiler or cache, and `inspect` compiles it."
+            "`profile` counts the source, before any compiler or cache. `inspect` compiles it, "
+            "perhaps with another driver and for another GPU."
         ),
         Detail(
             "The counts are made with this report, of the very WGSL that was timed, and are scaled "
             "up from a sample of a large grid's workgroups. The compiled code is of one thread, "
-            "with each loop once. Its compiler and its GPU need not be those that were timed."
+            "with each loop once."
         ),
     ]
     is_counted = any(isinstance(item, Finding) for each in parts for item in each.items)
