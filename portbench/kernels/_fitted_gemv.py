@@ -1,13 +1,16 @@
 """The rule that shares a gemv's threads out to suit its shape."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from portbench.kernels._shared import shader
+from portbench.kernels._shared import saved_constants, shader
 from portbench.model.kernel import Dispatch, Launch, Params, Tuning, Variant, ceil_div, fold
 from portbench.model.resources import Scratch
 
 _LINE_QUADS = 8  # of f32, in a cache line
+_SHARING = ("TEAMS", "LANES", "BATCH", "GROUP_ROWS")
+_FEW_THREADS = 2**16  # too few to keep a large GPU's memory busy, unless they load ahead
 
 
 class Split(NamedTuple):
@@ -20,6 +23,7 @@ class Split(NamedTuple):
     bands: int
     slices: int
     slice_length: int
+    loads_ahead: bool = False
 
 
 def _power_of_two(least: int) -> int:
@@ -32,6 +36,11 @@ def _cut(length: int, step: int, wanted: int) -> tuple[int, int]:
     return ceil_div(length, slice_length), slice_length
 
 
+def _row_bands(p: Params, teams: int, rows: int, skewed: bool) -> int:
+    spacing = max(teams, 4) if skewed else teams
+    return ceil_div(p.m, spacing * rows) * spacing // teams
+
+
 def _along_rows(p: Params, skewed: bool) -> Split:
     quads = ceil_div(p.n + 3 * skewed, 4)
     lanes = min(p.workgroup, _power_of_two(quads))
@@ -40,12 +49,11 @@ def _along_rows(p: Params, skewed: bool) -> Split:
     teams = p.workgroup // lanes
     rows = min(p.loads, _power_of_two(ceil_div(p.m, 4 if skewed else 1)))
     batch = p.loads // rows
-    spacing = max(teams, 4) if skewed else teams
-    bands = ceil_div(p.m, spacing * rows) * spacing // teams
+    bands = _row_bands(p, teams, rows, skewed)
 
     # A second pass costs as much as a few turns. Slices are cheap here, so there can be many.
     turns = ceil_div(quads, batch * lanes)
-    wanted = min(8 * p.groups // bands, turns // 4) if bands <= p.groups and turns >= 16 else 1
+    wanted = min(4 * p.groups // bands, turns // 4) if bands <= p.groups and turns >= 16 else 1
     return Split(teams, lanes, batch, teams * rows, bands, *_cut(quads, batch * lanes, wanted))
 
 
@@ -56,11 +64,14 @@ def _down_columns(p: Params, skewed: bool, halves: bool) -> Split:
         teams_multiple = 4 if skewed else 2
         lanes = min(min(band_quads, quads) + skewed, p.workgroup // teams_multiple)
         teams = p.workgroup // (lanes * teams_multiple) * teams_multiple
-        batch = min(4 * p.loads, ceil_div(p.n, teams))
         group_rows = 4 * (lanes - skewed)
         bands = ceil_div(p.m, group_rows)
-        slices = _cut(p.n, batch * teams, groups // bands)
-        return Split(teams, lanes, batch, group_rows, bands, *slices)
+        is_few = bands * max(1, groups // bands) * teams * lanes <= _FEW_THREADS
+        # A cache line of quads in flight is all that Mali has registers for.
+        batch = min(line if is_few else 4 * p.loads, ceil_div(p.n, teams))
+        slices, length = _cut(p.n, batch * teams, groups // bands)
+        loads_ahead = is_few and length > batch * teams
+        return Split(teams, lanes, batch, group_rows, bands, slices, length, loads_ahead)
 
     # One pass is best, if the rows give enough workgroups about a cache line each of every column.
     share = ceil_div(quads, p.groups)
@@ -68,10 +79,22 @@ def _down_columns(p: Params, skewed: bool, halves: bool) -> Split:
         multiple = line // 2 if skewed else line
         return split(multiple * ceil_div(share, multiple))
     # Less will do where the work is too short to pay for a second pass.
-    narrow = split(max(4, _power_of_two(share)))
-    if p.n <= 2 * narrow.batch * narrow.teams:
+    narrow = split(line // 2 if quads >= 512 else 4)
+    turns = ceil_div(p.n, narrow.batch * narrow.teams)
+    if turns <= 2 or (narrow.loads_ahead and turns <= min(narrow.bands // 6, 128 // narrow.batch)):
         return narrow
     return split(32 - skewed, 2 * p.groups if halves else p.groups)
+
+
+def _as_saved(p: Params, skewed: bool, ruled: Split, saved: Mapping[str, int]) -> Split:
+    teams, lanes, batch, group_rows = (saved[name] for name in _SHARING)
+    if p.layout == "row":
+        bands = _row_bands(p, teams, group_rows // teams, skewed)
+        length, step = ceil_div(p.n + 3 * skewed, 4), batch * lanes
+    else:
+        bands, length, step = ceil_div(p.m, group_rows), p.n, batch * teams
+    wanted = max(2, ruled.bands * ruled.slices // bands) if saved.get("SLICED") else 1
+    return Split(teams, lanes, batch, group_rows, bands, *_cut(length, step, wanted))
 
 
 def _folded(parts: int, threads_per_row: int) -> int:
@@ -84,6 +107,9 @@ def _launch(p: Params, scalars: tuple[float, float], halves: bool) -> Launch:
     by_rows = p.layout == "row"
     skewed = (p.n if by_rows else p.m) % 4 != 0
     split = _along_rows(p, skewed) if by_rows else _down_columns(p, skewed, halves)
+    saved = saved_constants(p)
+    if saved.keys() >= set(_SHARING) and saved.get("ROW_MAJOR") == by_rows:
+        split = _as_saved(p, skewed, split, saved)
     threads, parts = split.teams * split.lanes, split.lanes if by_rows else split.teams
     constants = {
         "ROW_MAJOR": by_rows,
@@ -97,7 +123,7 @@ def _launch(p: Params, scalars: tuple[float, float], halves: bool) -> Launch:
     uniforms = (p.m, p.n, *scalars, split.bands)
     steps, scratch = [Dispatch(fold(split.bands), uniforms)], {}
     if split.slices > 1:
-        constants["SHARERS"] = sharers = 4 if split.slices <= 32 else 32
+        constants["SHARERS"] = sharers = saved.get("SHARERS", 4 if split.slices <= 32 else 32)
         sliced = (*uniforms, split.slices, split.slice_length)
         steps = [
             Dispatch(fold(split.bands * split.slices), sliced),
@@ -107,7 +133,11 @@ def _launch(p: Params, scalars: tuple[float, float], halves: bool) -> Launch:
     return Launch(
         steps,
         constants=constants,
-        context={"HALVES": halves, "folded": _folded(parts, threads // split.group_rows)},
+        context={
+            "HALVES": halves,
+            "folded": _folded(parts, threads // split.group_rows),
+            "loads_ahead": split.loads_ahead,
+        },
         scratch=scratch,
     )
 

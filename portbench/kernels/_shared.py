@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from portbench.model.kernel import Tuning
+from portbench.model.kernel import Params, Tuning
 from portbench.model.streaming import ahead
 from portbench.wgsl import SHADERS
 
@@ -25,6 +25,17 @@ def workgroups(*default: int) -> Tuning:
 
 def shader(folder: str, name: str) -> Path:
     return SHADERS / folder / f"{name}.wgsl"
+
+
+def saved_constants(p: Params) -> dict[str, int]:
+    """The whole numbers and booleans that a user's copy of a shader declares, if this is one.
+
+    The copy keeps the form that it was printed in, whatever a rule would choose for its shape now.
+    """
+    spellings = {"true": "1", "false": "0"}
+    declared = getattr(p, "DECLARED", {}).items()
+    plain = ((name, spellings.get(value, value).rstrip("u")) for name, value in declared)
+    return {name: int(value) for name, value in plain if value.isdecimal()}
 
 
 def small_integers(rng: np.random.Generator, shape: int | tuple[int, int]) -> NDArray[np.int8]:

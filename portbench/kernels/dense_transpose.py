@@ -8,7 +8,13 @@ from numpy.typing import NDArray
 
 from portbench.errors import require
 from portbench.kernels._shapes import at_shapes, planes
-from portbench.kernels._shared import PIECE_ELEMENTS, random_floats, shader, workgroups
+from portbench.kernels._shared import (
+    PIECE_ELEMENTS,
+    random_floats,
+    saved_constants,
+    shader,
+    workgroups,
+)
 from portbench.model.experiments import Experiment, Study, every
 from portbench.model.kernel import (
     Dispatch,
@@ -29,6 +35,7 @@ from portbench.model.values import Work
 
 _FOLDER = "dense-transpose"
 _SHORT_SIDE = 128  # up to here, one or two tiles are cut to span it exactly
+_SECTOR = 8  # floats in a sector of the cache
 
 
 def _data(p: Params, rng: np.random.Generator) -> Iterator[Given | Expected]:
@@ -60,12 +67,13 @@ def _launch(
     workgroup: tuple[int, ...],
     *,
     tiles_per_group: int = 1,
+    lead: int = 0,
     workgroup_bytes: int = 0,
     min_lanes: int = 0,
     **constants: int | str,
 ) -> Launch:
     require(32 <= math.prod(workgroup) <= 1024, "a workgroup has 32 to 1024 threads")
-    tiles = ceil_div(p.width, tile[0]) * ceil_div(p.height, tile[1])
+    tiles = ceil_div(p.width, tile[0]) * ceil_div(p.height + lead, tile[1])
     require(tiles * tile[0] < 2**32 or not min_lanes, "needs more than 2^32 threads")
     return Launch(
         Dispatch(fold(ceil_div(tiles, tiles_per_group)), (p.height, p.width)),
@@ -88,9 +96,21 @@ def _tiled(p: Params, padding: int, rows: int) -> Launch:
     )
 
 
-def _in_blocks(p: Params, workgroup: tuple[int, ...], workgroup_bytes: int = 0) -> Launch:
-    chunk = "vec4f" if p.height % 4 == 0 and p.width % 4 == 0 else "f32"
-    return _launch(p, (4 * p.wx, 4 * p.wy), workgroup, workgroup_bytes=workgroup_bytes, Chunk=chunk)
+def _chunk(p: Params) -> str:
+    return "vec4f" if p.height % 4 == 0 and p.width % 4 == 0 else "f32"
+
+
+def _staged(p: Params, wx: int, wy: int, down: int) -> Launch:
+    return _launch(
+        p,
+        (4 * wx, 4 * wy),
+        (wx * wy,),
+        workgroup_bytes=64 * wx * (wy + 1),
+        Chunk=_chunk(p),
+        WX=wx,
+        WY=wy,
+        DOWN=down,
+    )
 
 
 def _shuffled(p: Params) -> Launch:
@@ -100,6 +120,9 @@ def _shuffled(p: Params) -> Launch:
 
 def _fitted(p: Params) -> Launch:
     cells, short = p.workgroup * p.elements, min(p.height, p.width)
+    saved = saved_constants(p)
+    if short > _SHORT_SIDE and _chunk(p) == "vec4f" and "TILE_HEIGHT" not in saved:
+        return _staged(p, 16, min(max(cells // 256, 2), 8), down=1)
     is_narrow = p.width == short <= _SHORT_SIDE
     if short <= _SHORT_SIDE:
         across = ceil_div(short, ceil_div(short, _SHORT_SIDE // 2))
@@ -107,11 +130,15 @@ def _fitted(p: Params) -> Launch:
         height, width = (along, across) if is_narrow else (across, along)
     else:
         height, width = cells // 32, 32
+    is_ragged = p.height % _SECTOR and p.height > _SHORT_SIDE
+    lead = saved.get("LEAD", 0) if saved else _SECTOR if is_ragged else 0
     return _launch(
         p,
         (width, height),
         (p.workgroup,),
-        workgroup_bytes=4 * (min(height, width) | 1) * max(height, width),
+        lead=lead,
+        workgroup_bytes=4 * (min(lead + height, width) | 1) * max(lead + height, width),
+        LEAD=lead,
         TILE_HEIGHT=height,
         TILE_WIDTH=width,
         DOWN=int(not is_narrow),
@@ -160,7 +187,8 @@ kernel = Kernel(
     awkward=(
         {"height": 1, "width": 1},
         {"height": 67, "width": 131},
-        {"height": 132, "width": 72},
+        {"height": 132, "width": 136},
+        {"height": 133, "width": 35},
         {"height": 3, "width": 2051},
     ),
     variants=(
@@ -203,7 +231,7 @@ kernel = Kernel(
         Variant(
             "register",
             shader(_FOLDER, "register"),
-            lambda p: _in_blocks(p, (p.wx, p.wy)),
+            lambda p: _launch(p, (4 * p.wx, 4 * p.wy), (p.wx, p.wy), Chunk=_chunk(p)),
             _shape((16,), (16,)),
             "4x4 blocks in registers",
             template=True,
@@ -211,7 +239,7 @@ kernel = Kernel(
         Variant(
             "staged",
             shader(_FOLDER, "staged"),
-            lambda p: _in_blocks(p, (p.wx * p.wy,), 64 * p.wx * (p.wy + 1)),
+            lambda p: _staged(p, p.wx, p.wy, p.down),
             _shape((16,), (4, 8)),
             "4x4 blocks that change hands in workgroup memory",
             template=True,

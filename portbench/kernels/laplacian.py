@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from portbench.errors import require
+from portbench.kernels._flat_march import Chunks
 from portbench.kernels._shapes import at_shapes, volumes
-from portbench.kernels._shared import shader, vector_of
+from portbench.kernels._shared import saved_constants, shader, vector_of
 from portbench.kernels._stencil import DTYPE, Floats, Grid, Shifted, real, rounding_bound
 from portbench.model.experiments import Experiment, Study, every, first
 from portbench.model.kernel import (
@@ -31,6 +32,8 @@ from portbench.model.values import Work
 Point = tuple[int, int, int]
 
 SPACINGS = (1.0, 0.8, 1.25)  # unequal, so that swapped axes fail
+
+_CACHED_POINTS = 2**22  # two arrays of so many f32 fit a large GPU's cache
 
 # Central differences for the second derivative, from the centre outwards.
 COEFFICIENTS = {2: (-2.0, 1.0), 8: (-205 / 72, 8 / 5, -1 / 5, 8 / 315, -1 / 560)}
@@ -91,6 +94,7 @@ def _launch(
 ) -> Launch:
     """`groups` gives the grid for a slab of so many planes."""
     require(32 <= p.wx * p.wy <= 1024, "a workgroup has 32 to 1024 threads")
+    workgroup = constants.get("WX", p.wx), constants.get("WY", p.wy)
     uniforms = [real(p, weight) for weight in weights(p.order)]
     plane = () if "NX" in constants else (p.nx, p.ny)
     return Launch(
@@ -102,7 +106,7 @@ def _launch(
             )
             for number, slab in enumerate(grid(p).slabs)
         ],
-        workgroup=(p.wx, p.wy),
+        workgroup=workgroup,
         workgroup_bytes=workgroup_chunks * vector * element_bytes(p.dtype),
         constants={
             "Real": p.dtype,
@@ -183,18 +187,50 @@ def _sliding(p: Params, staged: bool = False) -> Launch:
     return _launch(p, groups, {}, vector=vector, workgroup_chunks=chunks, context=context)
 
 
+def _workgroup(p: Params, row: int) -> tuple[int, int]:
+    """The one that was asked for, unless rows of so many chunks would leave much of it idle."""
+    if saved_constants(p):
+        return p.wx, p.wy
+    pieces = ceil_div(row, p.wx)
+    across = p.wx if 5 * row > 4 * pieces * p.wx else ceil_div(row, pieces)
+    return across, max(p.wx * p.wy // across, ceil_div(32, across))
+
+
 def _march(p: Params) -> Launch:
+    # Reading the border back, as the form by rows does at order 2, gains nothing in the cache.
+    is_cached = p.order == 2 and p.nx * p.ny * p.nz <= _CACHED_POINTS
+    if p.width > 1 and (p.nx % 2 or is_cached) and "BLOCK_Y" not in saved_constants(p):
+        return _march_flat(p, min(p.depth, 2) if is_cached else p.depth)
+    return _march_by_rows(p)
+
+
+def _march_flat(p: Params, most_depth: int) -> Launch:
+    chunks = Chunks(p.nx, p.ny, p.width, p.order // 2)
+    wx, wy = _workgroup(p, chunks.row)
+    fitting = chunks.interior(min(map(len, grid(p).slabs))) // chunks.plane
+    depth = max(1, min(most_depth, fitting))
+
+    def groups(nz: int) -> Point:
+        deep = ceil_div(chunks.interior(nz), chunks.plane * depth)
+        return ceil_div(chunks.row, wx), ceil_div(chunks.plane, chunks.row * wy), deep
+
+    constants = {"NX": p.nx, "NY": p.ny, "WX": wx, "WY": wy, "BLOCK_Z": depth}
+    return _launch(p, groups, constants, vector=p.width, context={"planes": chunks.planes(depth)})
+
+
+def _march_by_rows(p: Params) -> Launch:
     vector = math.gcd(p.width, p.nx)
     if vector == p.nx:  # a row's two ends must be in different chunks
         vector //= 2
+    wx, wy = _workgroup(p, p.nx // vector)
     rows = min(p.rows, p.ny - p.order)
     depth = min(p.depth, min(map(len, grid(p).slabs)) - p.order)
 
     def groups(nz: int) -> Point:
-        across, down = ceil_div(p.nx, p.wx * vector), ceil_div(p.ny - p.order, p.wy * rows)
+        across, down = ceil_div(p.nx, wx * vector), ceil_div(p.ny - p.order, wy * rows)
         return across, down, ceil_div(nz - p.order, depth)
 
-    constants = {"NX": p.nx, "NY": p.ny, "BLOCK_Y": rows, "BLOCK_Z": depth}
+    constants = {"NX": p.nx, "NY": p.ny, "WX": wx, "WY": wy, "BLOCK_Y": rows, "BLOCK_Z": depth}
     return _launch(p, groups, constants, vector=vector, context=_along_x(p, vector))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from portbench.kernels._shapes import at_shapes, lengths
-from portbench.kernels._shared import PIECE_ELEMENTS, in_pieces, shader, workgroups
+from portbench.kernels._shared import PIECE_ELEMENTS, in_pieces, saved_constants, shader, workgroups
 from portbench.model.experiments import Experiment, Study, every
 from portbench.model.kernel import (
     Dispatch,
@@ -21,7 +21,7 @@ from portbench.model.kernel import (
     ceil_div,
     fold,
 )
-from portbench.model.resources import Input, Output, Scratch
+from portbench.model.resources import Carried, Input, Output, Scratch
 from portbench.model.values import Work
 
 Words = NDArray[np.uint32]
@@ -73,14 +73,15 @@ def _without_subgroups(p: Params) -> Launch:
 
 def _look_back(p: Params) -> Launch:
     tiles = _tiles(p, p.n)
+    scan = Dispatch(fold(tiles), (p.n, tiles))
+    if (saved := saved_constants(p)) and "EPOCH_STEP" not in saved:  # then `clear` runs first
+        clear = Dispatch(fold(ceil_div(tiles, p.workgroup)), (p.n, tiles), entry="clear")
+        return Launch([clear, scan], scratch={"published": Scratch("u32", 2 * tiles)})
     return Launch(
-        [
-            Dispatch(fold(ceil_div(tiles, p.workgroup)), (p.n, tiles), entry="clear"),
-            Dispatch(fold(tiles), (p.n, tiles)),
-        ],
+        scan,
         workgroup=p.workgroup,
-        workgroup_bytes=4 * (p.workgroup // 4 + 5),
-        scratch={"published": Scratch("u32", 2 * tiles)},
+        workgroup_bytes=4 * (p.workgroup // 4 + 6),
+        scratch={"published": Carried("u32", 2 * tiles)},
     )
 
 

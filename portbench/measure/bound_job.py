@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from portbench.devices.interface import Call, Command, Read
 from portbench.errors import CaseFailure, Skip
 from portbench.measure.compile_errors import explain
-from portbench.measure.resources import Resources, Writer
+from portbench.measure.resources import Resources, Writer, fill
 from portbench.measure.workspace import pipeline_of
 from portbench.model.job import (
     SUBGROUP_REPORT,
@@ -100,7 +100,29 @@ class BoundJob:
 
     def rewind(self) -> list[Command]:
         """Undoes a run of this job."""
-        return self._shared.reset(self.job.writes) + self.scratch.reset(self.job.writes)
+        written = self.job.writes - self.job.carried
+        return self._shared.reset(written) + self.scratch.reset(written)
+
+    def priming(self) -> list[Command]:
+        """If it carries scratch from run to run: a run on other inputs.
+
+        A job that trusts what is left from that one then gives a wrong answer. On the same inputs
+        it would be right, and would seem fast.
+        """
+        if not self.job.carried:
+            return []
+        stand_ins: dict[Bound, Bound] = {}
+        fills = []
+        for name, buffer in self._shared.memories.items():
+            if isinstance(buffer, Input):
+                stand_ins[self._names[name]] = other = self.scratch.companion(buffer)
+                fills.append(fill(self._workspace, other, buffer))
+        run = (
+            replace(call, resources=tuple(stand_ins.get(x, x) for x in call.resources))
+            for call in self.run
+            if isinstance(call, Call)
+        )
+        return [*fills, *run, *self.rewind()]
 
     def timeable(self, runs: int) -> tuple[Sequence[Command], int]:
         """Commands and their repeats. Only passes take timestamps, so a copy or a clear at either

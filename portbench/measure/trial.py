@@ -118,7 +118,7 @@ class LoadedProblem:
         return self._workspace.device.submit(Batch(submits_of(commands), reads)).reads
 
     def _verify(self, bound: BoundJob) -> Outcome:
-        commands = [*bound.reset(), *bound.run, *self.checker.commands()]
+        commands = [*bound.reset(), *bound.priming(), *bound.run, *self.checker.commands()]
         return self._judge(bound, self._submit(commands, [*self.checker.reads(), *bound.reads()]))
 
     def _judge(self, bound: BoundJob, contents: Sequence[bytes]) -> Outcome:

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from portbench.model.resources import Memory, Resource
+from portbench.model.resources import Carried, Memory, Resource
 
 Checks = Literal["all", "bounds", "loops", "none"]
 Grid = tuple[int, int, int]  # of workgroups
@@ -211,6 +211,10 @@ class Job(Struct, frozen=True):
         return frozenset().union(*(step.writes for step in self.steps))
 
     @property
+    def carried(self) -> frozenset[str]:
+        return frozenset(name for name, each in self.scratch.items() if isinstance(each, Carried))
+
+    @property
     def is_repeatable(self) -> bool:
         """Whether a run must do the same work, whatever the run before it left behind.
 
@@ -220,7 +224,7 @@ class Job(Struct, frozen=True):
         """
         read: set[str] = set()
         for step in self.steps:
-            read |= step.reads
+            read |= step.reads - self.carried
             if read & step.writes:
                 return False
         return True

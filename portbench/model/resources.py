@@ -140,6 +140,12 @@ class Scratch(Buffer, frozen=True):
     """A buffer that one variant needs between its passes."""
 
 
+class Carried(Buffer, frozen=True):
+    """Scratch that each run leaves ready for the next, so nothing resets it between runs."""
+
+    start: Start = "zero"
+
+
 class Texture(Struct, frozen=True, tag=True):
     """`size` is (width,), (width, height) or (width, height, depth). There is one mip level.
 
@@ -227,9 +233,8 @@ class Sampler(Struct, frozen=True, tag=True):
 
 Memory = Buffer | Texture
 # msgspec decodes only the classes that a union lists.
-Resource = (
-    Memory | Input | Output | Scratch | InputTexture | OutputTexture | ScratchTexture | Sampler
-)
+_Buffers = Input | Output | Scratch | Carried
+Resource = Memory | _Buffers | InputTexture | OutputTexture | ScratchTexture | Sampler
 
 
 def describe(resource: Resource) -> str:

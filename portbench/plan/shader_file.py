@@ -27,6 +27,7 @@ def variant_from_file(
             tuning[name] = Tuning((int(number[1], 16 if "x" in spelling.lower() else 10),))
 
     def launch(p: Params) -> Launch:
+        p = Params(**vars(p), DECLARED=declared)
         try:
             planned = model.launch(p)
         except ZeroDivisionError:

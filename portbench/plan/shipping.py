@@ -10,7 +10,7 @@ from portbench import wgsl
 from portbench.errors import UsageError
 from portbench.model.job import Binding, Clear, Copy, Indirect, Job, Pass, Range, Step, Transfer
 from portbench.model.kernel import Variant
-from portbench.model.resources import Buffer, Resource, Sampler, Texture
+from portbench.model.resources import Buffer, Carried, Resource, Sampler, Texture
 from portbench.model.values import show_params
 from portbench.plan.jobs import build_job, plan_launch
 from portbench.plan.needs import DEFAULT_LIMITS, job_needs, needs_past
@@ -78,7 +78,10 @@ def _described(resource: Resource) -> str:
     role = "input" if resource.start == "data" else "scratch"
     if resource.checked:
         role = "input and output" if resource.start == "data" else "output"
-    role += ", zeroed before each run" if resource.start == "zero" else ""
+    if isinstance(resource, Carried):
+        role += ", which starts as zeros and is then left alone between runs"
+    elif resource.start == "zero":
+        role += ", zeroed before each run"
     if isinstance(resource, Texture):
         return f"a texture of {' x '.join(map(str, resource.extent))} {resource.format}, {role}"
     assert isinstance(resource, Buffer)

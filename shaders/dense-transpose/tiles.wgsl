@@ -6,7 +6,7 @@ const DOWN = {{ DOWN }}u;
 
 // The (column, row) in `src` at which a tile starts.
 fn tile_origin(tile: u32, size: vec2u) -> vec2u {
-    let tiles = (vec2(params.width, params.height) + size - 1u) / size;
+    let tiles = (vec2(params.width, params.height{{ " + LEAD" if LEAD is defined else "" }}) + size - 1u) / size;
     if DOWN == 1u {
         return vec2(tile / tiles.y, tile % tiles.y) * size;
     }

@@ -2,7 +2,7 @@
 // portbench: allow rejected f64 is only for native wgpu
 {% endif %}
 alias Real = {{ Real }};
-// VECTOR points along x, which must divide nx.
+// VECTOR points along x{{ "" if planes is defined else ", which must divide nx" }}.
 alias Chunk = {{ Chunk }};
 
 struct Params {

@@ -6,20 +6,20 @@
 // The method is from Smith, Levien and Owens, "Decoupled Fallback: A Portable Single-Pass GPU Scan".
 
 #include "bindings.wgsl"
-// Two words for each tile. WGSL has no fence between workgroups, so each word carries its own state,
-// above one half of the sum.
+// Two words for each tile, or more. It starts as zeros, and then serves any number of runs, of any n
+// that it has room for, as long as it is bound whole and nothing else writes to it.
+// WGSL has no fence between workgroups, so each word carries its own state, above one half of the sum.
 @group(0) @binding(3) var<storage, read_write> published: array<atomic<u32>>;
 #include "../report_binding.wgsl"
 
-// A tile's states. A later one is larger.
+// A tile's states, in the order that it takes them.
 const NOTHING = 0u;
 const OWN_TOTAL = 1u;
 const RUNNING_TOTAL = 2u;
 
-// The earlier tiles that are polled at once, and how often each is polled before it counts as late.
-const WINDOW = 32u;
+// How often a tile is polled before it counts as late.
 const PATIENCE = {{ PATIENCE }}u;
-const_assert WINDOW <= WORKGROUP && PATIENCE > 0u;
+const_assert WORKGROUP >= 32u && PATIENCE > 0u;
 
 #include "quads.wgsl"
 
@@ -30,18 +30,46 @@ struct Entry {
     sum: u32,
 }
 
-// Takes the larger word, so that a helper's OWN_TOTAL never replaces the owner's RUNNING_TOTAL.
+// A word's upper half is `epoch` plus its state. A run leaves every word at RUNNING_TOTAL, which
+// the next run takes as its epoch, and so as NOTHING. That saves a dispatch to clear them.
+const EPOCH_STEP = 2u;
+const_assert EPOCH_STEP == RUNNING_TOTAL;
+var<workgroup> epoch: u32;
+
+// Only a tile's own workgroup takes it past OWN_TOTAL, so until then its word tells the epoch.
+fn epoch_of(own_word: u32) -> u32 {
+    return (own_word >> 16u) / EPOCH_STEP * EPOCH_STEP;
+}
+
+fn to_words(entry: Entry) -> vec2u {
+    return vec2((epoch + entry.state) << 16u) | vec2(entry.sum & 0xFFFFu, entry.sum >> 16u);
+}
+
+fn state_of(word: u32) -> u32 {
+    return ((word >> 16u) - epoch) & 0xFFFFu;
+}
+
+// With atomicStore here, the scan is a quarter slower on NVIDIA's GPUs.
 fn publish(tile: u32, entry: Entry) {
-    atomicMax(&published[2u * tile], (entry.state << 16u) | (entry.sum & 0xFFFFu));
-    atomicMax(&published[2u * tile + 1u], (entry.state << 16u) | (entry.sum >> 16u));
+    let words = to_words(entry);
+    atomicExchange(&published[2u * tile], words.x);
+    atomicExchange(&published[2u * tile + 1u], words.y);
+}
+
+// Writes one word of another workgroup's tile, unless someone has meanwhile. Failing does no harm.
+fn offer(at: u32, word: u32) {
+    let old = atomicLoad(&published[at]);
+    if state_of(old) == NOTHING {
+        atomicCompareExchangeWeak(&published[at], old, word);
+    }
 }
 
 fn poll(tile: u32) -> Entry {
     for (var i = 0u; i < PATIENCE; i++) {
         let low = atomicLoad(&published[2u * tile]);
         let high = atomicLoad(&published[2u * tile + 1u]);
-        let state = low >> 16u;
-        if state != NOTHING && state == high >> 16u {
+        let state = state_of(low);
+        if state != NOTHING && state == state_of(high) {
             return Entry(state, (high << 16u) | (low & 0xFFFFu));
         }
     }
@@ -62,17 +90,19 @@ var<workgroup> stop: Stop;
 
 // Gathers the tiles before `end`, as far as a running total, a late tile or the window's edge.
 fn gather_window(end: u32, thread: u32) -> Stop {
+    // Few tiles are all polled at once. Among many, a running total is never far.
+    let window = select(32u, WORKGROUP, params.tiles <= WORKGROUP);
     var entry = Entry(RUNNING_TOTAL, 0u);
-    if thread < WINDOW {
+    if thread < window {
         if thread < end {
             entry = poll(end - 1u - thread);
         }
         if entry.state != OWN_TOTAL {
-            atomicMax(&nearest_stop, WINDOW - 1u - thread);
+            atomicMax(&nearest_stop, window - 1u - thread);
         }
     }
     workgroupBarrier();
-    let last = WINDOW - 1u - atomicLoad(&nearest_stop);
+    let last = window - 1u - atomicLoad(&nearest_stop);
     if thread <= last {
         atomicAdd(&gathered, entry.sum);
     }
@@ -92,7 +122,9 @@ fn gather_late(tile: u32, thread: u32) {
     workgroupBarrier();
     if thread == 0u {
         let total = atomicExchange(&late_total, 0u);
-        publish(tile, Entry(OWN_TOTAL, total));
+        let words = to_words(Entry(OWN_TOTAL, total));
+        offer(2u * tile, words.x);
+        offer(2u * tile + 1u, words.y);
         atomicAdd(&gathered, total);
     }
 }
@@ -117,13 +149,10 @@ fn look_back(tile: u32, thread: u32) -> u32 {
     return atomicLoad(&gathered);
 }
 
-// Runs before `main`, each time.
-@compute @workgroup_size(WORKGROUP)
-fn clear(grid: Grid, @builtin(local_invocation_index) thread: u32) {
-    let tile = group_index(grid) * WORKGROUP + thread;
-    if tile < params.tiles {
-        atomicStore(&published[2u * tile], NOTHING);
-        atomicStore(&published[2u * tile + 1u], NOTHING);
+// Slots that this run has no tile for move on too, so that a later run can have a larger n.
+fn advance_spare_slots(tile: u32) {
+    for (var slot = tile + params.tiles; slot < arrayLength(&published) / 2u; slot += params.tiles) {
+        publish(slot, Entry(RUNNING_TOTAL, 0u));
     }
 }
 
@@ -137,13 +166,20 @@ fn main(grid: Grid, subgroup: Subgroup, @builtin(subgroup_size) subgroup_size: u
     let thread = thread_index(subgroup, subgroup_size);
     let lanes = min(subgroup_size, WORKGROUP);
 
-    // WGSL promises zeros here, and wgpu's native library does not provide them.
+    // Loaded now, so that the wait for it hides behind the tile's loads.
+    var own_word = 0u;
     if thread == 0u {
+        own_word = atomicLoad(&published[2u * tile]);
+    }
+    let run_total = scan_run(tile, subgroup, lanes);
+    if thread == 0u {
+        epoch = epoch_of(own_word);
+        // WGSL promises zeros here, and wgpu's native library does not provide them.
         atomicStore(&gathered, 0u);
         atomicStore(&late_total, 0u);
         atomicStore(&nearest_stop, 0u);
     }
-    let sums = scan_tile(tile, subgroup, lanes);
+    let sums = add_runs(run_total, subgroup, lanes);
     if thread == 0u {
         publish(tile, Entry(OWN_TOTAL, sums.tile));
     }
@@ -152,4 +188,7 @@ fn main(grid: Grid, subgroup: Subgroup, @builtin(subgroup_size) subgroup_size: u
         publish(tile, Entry(RUNNING_TOTAL, before + sums.tile));
     }
     store_tile(tile, subgroup, lanes, before + sums.before_run);
+    if thread == 0u {
+        advance_spare_slots(tile);
+    }
 }

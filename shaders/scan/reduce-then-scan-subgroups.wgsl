@@ -33,6 +33,6 @@ fn main(grid: Grid, subgroup: Subgroup, @builtin(subgroup_size) subgroup_size: u
     let tile = backwards(group_index(grid));
     let lanes = min(subgroup_size, WORKGROUP);
     let before = sum_before(tile);
-    let sums = scan_tile(tile, subgroup, lanes);
+    let sums = add_runs(scan_run(tile, subgroup, lanes), subgroup, lanes);
     store_tile(tile, subgroup, lanes, before + sums.before_run);
 }

@@ -41,7 +41,8 @@ fn add_runs(run_total: u32, subgroup: Subgroup, lanes: u32) -> Sums {
     return sums;
 }
 
-fn scan_tile(tile: u32, subgroup: Subgroup, lanes: u32) -> Sums {
+// Loads and scans this subgroup's run of the tile, and returns its total.
+fn scan_run(tile: u32, subgroup: Subgroup, lanes: u32) -> u32 {
     {% for i in range(LOADS) %}
     held[{{ i }}] = load(quad_of(tile, subgroup, lanes, {{ i }}u));
     {% endfor %}
@@ -49,7 +50,7 @@ fn scan_tile(tile: u32, subgroup: Subgroup, lanes: u32) -> Sums {
     {% for i in range(LOADS) %}
     run_total = scan_lanes({{ i }}u, run_total, lanes);
     {% endfor %}
-    return add_runs(run_total, subgroup, lanes);
+    return run_total;
 }
 
 fn store_tile(tile: u32, subgroup: Subgroup, lanes: u32, before: u32) {

@@ -30,7 +30,7 @@ def transpose_sizes(rng):
 
 def laplacian_sizes(rng):
     order = rng.choice((2, 8))
-    extents = {axis: order + rng.choice((1, 2, 4, 6, 11)) for axis in ("nx", "ny", "nz")}
+    extents = {axis: order + rng.choice((1, 2, 3, 4, 6, 11)) for axis in ("nx", "ny", "nz")}
     return extents | {"dtype": rng.choice(("f32", "f64")), "order": order}
 
 
@@ -40,7 +40,7 @@ def laplacian_sizes(rng):
         ("gemv", "fitted", gemv_sizes, 12),
         ("gemv-f16", "fitted", gemv_sizes, 8),
         ("dense-transpose", "fitted", transpose_sizes, 8),
-        ("laplacian", "march", laplacian_sizes, 6),
+        ("laplacian", "march", laplacian_sizes, 16),
     ],
 )
 def test_random_shapes_are_right(runner, name, variant, sizes, count):

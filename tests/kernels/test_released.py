@@ -1,4 +1,4 @@
-"""What version 0.1 saved: each variant's shader as `source` printed it, and its tuning space."""
+"""What releases saved: each variant's shader as `source` printed it, and its tuning space."""
 
 import gzip
 import json
@@ -14,9 +14,11 @@ from portbench.plan.problem import Problem
 from portbench.plan.selection import select
 from portbench.plan.shader_file import variant_from_file
 
-SAVED = json.loads(
-    gzip.decompress((Path(__file__).parents[1] / "data" / "shaders-of-0.1.json.gz").read_bytes())
-)
+SAVED = [
+    saved
+    for file in sorted((Path(__file__).parents[1] / "data").glob("shaders-of-*.json.gz"))
+    for saved in json.loads(gzip.decompress(file.read_bytes()))
+]
 
 
 @pytest.mark.parametrize("saved", SAVED, ids="{0[kernel]}/{0[variant]}".format)

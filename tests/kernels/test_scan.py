@@ -1,9 +1,11 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from helpers import check, edited, problem_on, variant_of
 
+from portbench import Dispatch, Scratch, Variant, Write
 from portbench.devices.emulated import emulated_adapter
 from portbench.kernels._shared import PIECE_ELEMENTS
 from portbench.kernels.scan import kernel
@@ -43,6 +45,45 @@ def test_look_back_does_the_work_of_a_stalled_workgroup():
     assert not any(any(verdict) for verdict in judgement.sizes.values())
     lines = job.shaders[0].wgsl.splitlines()
     assert any("gather_late(end" in lines[place.line - 1] for place in judgement.executed)
+
+
+def test_one_scratch_serves_runs_of_other_lengths_and_inputs(runner):
+    def launch(p):
+        usual = LOOK_BACK.launch(p)
+        earlier = [
+            Dispatch(tiles, (128 * tiles, tiles), bind={"src": "noise", "dst": "unused"})
+            for tiles in (3, 41, 7)
+        ]
+        arrays = {name: Scratch("u32", 128 * 41) for name in ("noise", "unused")}
+        first = Write("noise", 0, np.arange(128 * 41, dtype=np.uint32).tobytes())
+        steps = [first, *earlier, *usual.step_list]
+        return replace(usual, steps=steps, scratch=usual.scratch | arrays)
+
+    repeated = Variant("again", LOOK_BACK.shaders, launch, LOOK_BACK.tuning, template=True)
+    problem = problem_on(runner, kernel, n=128 * 40 + 3)
+    assert check(runner, problem, repeated, **tuning_of(LOOK_BACK)).status == "ok"
+    assert not any(emulated(repeated, [8])[1].sizes[8])
+
+
+def test_the_epoch_wraps_round(runner):
+    def launch(p):
+        usual = LOOK_BACK.launch(p)
+        late = np.full(usual.scratch["published"].count, 0xFFFE_1234, np.uint32)
+        return replace(usual, steps=[Write("published", 0, late.tobytes()), *usual.step_list * 2])
+
+    aged = Variant("aged", LOOK_BACK.shaders, launch, LOOK_BACK.tuning, template=True)
+    problem = problem_on(runner, kernel, n=128 * 40 + 3)
+    assert check(runner, problem, aged, **tuning_of(LOOK_BACK)).status == "ok"
+
+
+def test_a_scan_that_trusts_the_last_run_gets_no_time(runner, tmp_path):
+    forgetful = edited(LOOK_BACK, tmp_path, "epoch = epoch_of(own_word);", "epoch = 0u;")
+    stale = edited(forgetful, tmp_path, "atomicExchange(&published", "atomicMax(&published")
+    problem = problem_on(runner, kernel, n=4099)
+    for variant, status in ((LOOK_BACK, "ok"), (stale, "wrong")):
+        job = plan_candidate(problem, variant, tuning_of(LOOK_BACK), runner.adapter).job
+        assert job.is_repeatable
+        assert runner.trial(problem, job, 120, 0.001).status == status
 
 
 def test_without_its_bound_the_wait_is_found_to_hang(tmp_path):
