@@ -1,7 +1,7 @@
 """Races the built-in kernels against CUDA on one card, and checks the speed targets.
 
     pip install ".[cuda]"
-    python scripts/peers.py [KERNEL ...] [--only TEXT] [--out FILE]
+    python scripts/peers.py [KERNEL ...] [--only TEXT] [--out FILE] [--advice FILE ...]
 
 Shaders and peers get the same inputs and reference, and share their shuffled rounds.
 CUB needs nvcc. The exit code is 1 if a result is wrong or a target is missed.
@@ -38,6 +38,7 @@ from portbench.results.records import FAILURES, Case, Measurement
 
 try:
     from cuda_peers import gemv, memory, stencils, transpose
+    from cuda_peers.advice import STUDIES, Advice
     from cuda_peers.bench import Contender, CudaBench, SharedProblem, cuda_adapter, memcpy_contender
     from cuda_peers.peer import Benchmark
     from cuda_peers.preparing import Prepared, prepare
@@ -81,7 +82,11 @@ def peer_cases(
 
 
 def races_of(
-    benchmarks: Sequence[Benchmark], prepared: Prepared, runner: Runner, recorder: Recorder
+    benchmarks: Sequence[Benchmark],
+    prepared: Prepared,
+    runner: Runner,
+    recorder: Recorder,
+    advice: Advice,
 ) -> Iterator[Race]:
     """These differ only in whether they run cold, so their data is loaded once."""
     first = benchmarks[0]
@@ -99,7 +104,7 @@ def races_of(
         problem = loaded.problem = dataclasses.replace(warm, cold=benchmark.cold)
         candidates = prepared.candidates[benchmark.cold]
         if benchmark.finalists:
-            candidates = finalists(candidates, benchmark.finalists, loaded)
+            candidates = finalists(candidates, benchmark.finalists, loaded, advice)
         shaders = enter(candidates, runner, problem, _OPTIONS, recorder)
         peers = list(peer_cases(benchmark, problem, recorder))
         run_rounds(shaders + peers, recorder, PACE)
@@ -109,7 +114,11 @@ def races_of(
 
 
 def all_races(
-    benchmarks: Sequence[Benchmark], planners: Pool, runner: Runner, recorder: Recorder
+    benchmarks: Sequence[Benchmark],
+    planners: Pool,
+    runner: Runner,
+    recorder: Recorder,
+    advice: Advice,
 ) -> Iterator[Race]:
     problems = [list(same) for _, same in groupby(benchmarks, lambda b: (b.kernel, b.sizes))]
     with tempfile.TemporaryDirectory() as folder:
@@ -122,7 +131,7 @@ def all_races(
             prepared = coming.popleft().get()
             coming.extend(islice(started, 1))
             log.info(same[0].title)
-            yield from races_of(same, prepared, runner, recorder)
+            yield from races_of(same, prepared, runner, recorder, advice)
             if prepared.data:
                 prepared.data.unlink()
 
@@ -134,7 +143,9 @@ def copy_ceiling(runner: Runner, recorder: Recorder) -> Measurement:
     return figures.ceiling_copy
 
 
-def run_benchmarks(kernels: Sequence[str], only: Sequence[str], out: Path | None) -> bool:
+def run_benchmarks(
+    kernels: Sequence[str], only: Sequence[str], out: Path | None, advice: Advice
+) -> bool:
     known = list(dict.fromkeys(benchmark.kernel for benchmark in BENCHMARKS))
     for name in set(kernels) - set(known):
         raise unknown("kernel", name, known)
@@ -153,11 +164,11 @@ def run_benchmarks(kernels: Sequence[str], only: Sequence[str], out: Path | None
             recorder.enter_adapter(runner.adapter)
             recorder.enter_adapter(cuda)
             ceiling = copy_ceiling(runner, recorder)
-            races = list(all_races(chosen, planners, runner, recorder))
+            races = list(all_races(chosen, planners, runner, recorder, advice))
     for benchmark, shaders, peers in races:
         if not benchmark.finalists:
             print(timings.render(summarize([*shaders, *peers]), builtin(benchmark.kernel)), "\n")
-    table = list(verdicts(races, ceiling, cuda.name))
+    table = list(verdicts(races, ceiling, cuda.name, advice))
     print(formats.table(table, left=("kernel", "WGSL", "against", "verdict")))
     failures = [each for each in recorder.measurements if each.status in FAILURES]
     for failure in failures:
@@ -175,10 +186,14 @@ def main() -> int:
         "--only", action="append", default=[], metavar="TEXT", help="in the title, as m=4096"
     )
     parser.add_argument("--out", type=Path, metavar="FILE", help="saves the results")
+    parser.add_argument(
+        "--advice", type=Path, nargs="+", default=[STUDIES], help="the studies that it comes from"
+    )
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%X")
     try:
-        return 0 if run_benchmarks(arguments.kernels, arguments.only, arguments.out) else 1
+        advice = Advice(arguments.advice)
+        return 0 if run_benchmarks(arguments.kernels, arguments.only, arguments.out, advice) else 1
     except PortbenchError as error:
         print(f"peers.py: {error}", file=sys.stderr)
         return error.exit_code

@@ -24,6 +24,7 @@ from portbench.results.row import Ratio
 from portbench.results.tuning_table import TABLE_VERSION, Rule, TuningTable
 
 _WORTH_A_SECOND = 1.005
+_WORTH_TWO = 0.05  # of the worst loss, that a second shader has to take away
 _GAP = 1e6  # as a slowdown, more than any that was timed
 
 
@@ -69,6 +70,16 @@ class Recommendation(Struct, kw_only=True):
     quick: bool  # whether some times are from `--quick`, so that a full run may reverse this
     avoided: Choice | None  # what would be `ship`, but that it spills or fails on some compiler
     has_compiled_rows: bool  # whether the files hold any, of whatever shader
+
+    @property
+    def shipped(self) -> Sequence[Choice]:
+        """The pair if it fills a gap or takes much of the loss away, and otherwise the one."""
+        one, pair = self.ship, self.pair
+        if pair and (
+            len(pair[0].gaps) < len(one.gaps) or one.worst_loss - pair[0].worst_loss > _WORTH_TWO
+        ):
+            return pair
+        return [one]
 
 
 class _Cell(NamedTuple):

@@ -7,7 +7,7 @@ import cupy
 
 from cuda_peers.libraries import AS_IS, COMPUTE_F32, DEFAULT_ALGORITHM, F16, F32, TRANSPOSED, cublas
 from cuda_peers.memory import RAGGED, SQUARE
-from cuda_peers.peer import Arrays, Benchmark, Mean, Peer, Run, Target
+from cuda_peers.peer import NEAR_OUR_BEST, Arrays, Benchmark, Mean, Peer, Run, Target
 from portbench import Params
 from portbench.kernels.gemv import ALPHA, BETA
 
@@ -23,6 +23,7 @@ _SHAPES = (
     (500000, 32),
     (6001, 5003),
 )
+_MORE_SHAPES = ((2048, 2048), (2047, 2049), (1024, 16384), (8192, 1024), (67, 100003))
 
 
 def _as_stored(p: Params) -> tuple[int, int, int]:
@@ -71,21 +72,36 @@ _OVER_SHAPES = {
     "gemv-f16": (_F16_PEERS, Target("cublas", mean=Mean("gemv-f16", 1.0))),
 }
 
+
+def _for_advised(kernel: str, m: int, n: int, cold: bool = False) -> list[Target]:
+    if cold or m * n < 2**22:  # under 16 MiB, the cost of a launch decides
+        return []
+    against_cublas = Target("cublas", 0.9, mean=Mean("gemv, advised", 1.05), advised=True)
+    return [against_cublas, NEAR_OUR_BEST] if kernel == "gemv" else [NEAR_OUR_BEST]
+
+
 BENCHMARKS = [
     *(
         Benchmark(
             "gemv",
             {"m": m, "n": n, "layout": layout},
             _F32_PEERS,
-            [Target("cublas", 1.0 if (m, n) == SQUARE else 0.9)],
+            [Target("cublas", 1.0 if (m, n) == SQUARE else 0.9), *_for_advised("gemv", m, n)],
             finalists=None if (m, n) == SQUARE else 1,
         )
         for (m, n), layout in itertools.product(
-            (SQUARE, RAGGED, (262144, 1024), (1024, 262144)), _LAYOUTS
+            (SQUARE, RAGGED, (262144, 1024), (1024, 262144), *_MORE_SHAPES), _LAYOUTS
         )
     ),
     *(
-        Benchmark(kernel, {"m": m, "n": n, "layout": layout}, peers, [target], cold, finalists=1)
+        Benchmark(
+            kernel,
+            {"m": m, "n": n, "layout": layout},
+            peers,
+            [target, *_for_advised(kernel, m, n, cold)],
+            cold,
+            finalists=1,
+        )
         for kernel, (peers, target) in _OVER_SHAPES.items()
         for (m, n), layout, cold in itertools.product(_SHAPES, _LAYOUTS, (False, True))
     ),

@@ -38,7 +38,8 @@ class Mean:
 class Target:
     """The least rate, as a multiple of the peer's, for a variant or else for the best one.
 
-    Two peers need no declaring: `memcpy` of as many bytes, and `ceiling`, the best WGSL copy.
+    Three peers need no declaring: `memcpy` of as many bytes, `ceiling`, the best WGSL copy, and
+    `best`, the fastest of the shaders. With `advised`, it is for what the report says to ship.
     """
 
     peer: str
@@ -46,9 +47,13 @@ class Target:
     variant: str | None = None
     mean: Mean | None = None
     by_card: Mapping[str, float] = field(default_factory=dict)
+    advised: bool = False
 
     def on(self, card: str) -> float | None:
         return next((least for name, least in self.by_card.items() if name in card), self.at_least)
+
+
+NEAR_OUR_BEST = Target("best", 0.85, advised=True)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 
+from cuda_peers.advice import Advice
 from portbench.devices.interface import Batch, Span
 from portbench.measure.bound_job import BoundJob
 from portbench.measure.trial import LoadedProblem
@@ -13,9 +14,12 @@ _RUNS, _SPANS = 16, 3
 
 
 def finalists(
-    candidates: Sequence[Candidate], count: int, loaded: LoadedProblem
+    candidates: Sequence[Candidate], count: int, loaded: LoadedProblem, advice: Advice
 ) -> list[Candidate]:
-    """The fastest, and the fastest within WebGPU's default limits. The race checks their output."""
+    """The fastest, the fastest within WebGPU's default limits, and the advised one.
+
+    The race checks their output.
+    """
     with contextlib.ExitStack() as stack:
         bound = {
             each.case.id: stack.enter_context(BoundJob(loaded.resources, each.job))
@@ -43,4 +47,5 @@ def finalists(
         second = ticks(close, _RUNS, _SPANS)
     ranked = sorted(close, key=lambda each: second[each.case.id])
     best_portable = next(each for each in ranked if not each.case.exceeds_default_limits)
-    return list({each.case.id: each for each in (*ranked[:count], best_portable)}.values())
+    advised = (each for each in candidates if advice.has(each.case))
+    return list({x.case.id: x for x in (*ranked[:count], best_portable, *advised)}.values())

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from cuda_peers.advice import Advice
 from cuda_peers.peer import Benchmark, Mean
 from portbench.analysis.statistics import time_ratio
 from portbench.analysis.summary import result_of
@@ -23,7 +24,10 @@ class Race(NamedTuple):
 
 
 def _fastest(rivals: Iterable[Measurement], variant: str | None = None) -> Measurement | None:
-    named = (each for each in rivals if each.timed and variant in (None, each.case.variant))
+    """`variant` may name several, with commas."""
+    named = (
+        x for x in rivals if x.timed and x.case.variant in (variant or x.case.variant).split(",")
+    )
     return min(named, key=median_seconds, default=None)
 
 
@@ -51,20 +55,26 @@ def _judged(ratio: Ratio | None, at_least: float | None) -> Row:
     }
 
 
-def verdicts(races: Iterable[Race], ceiling: Measurement, card: str) -> Iterator[Row]:
+def verdicts(
+    races: Iterable[Race], ceiling: Measurement, card: str, advice: Advice
+) -> Iterator[Row]:
     """`in limits` is the best rate within WebGPU's default limits, over the best of all."""
     means: dict[tuple[Mean, bool], list[tuple[Ratio | None, Ratio | None]]] = defaultdict(list)
     for benchmark, shaders, peers in races:
         portable = [each for each in shaders if not each.case.exceeds_default_limits]
+        advised = [each for each in shaders if advice.has(each.case)]
+        own = {"ceiling": ceiling, "best": _fastest(shaders)}
         for target in benchmark.targets:
-            ours = _fastest(shaders, target.variant)
-            peer = ceiling if target.peer == "ceiling" else _fastest(peers, target.peer)
+            ours = _fastest(advised if target.advised else shaders, target.variant)
+            peer = own.get(target.peer) or _fastest(peers, target.peer)
             ratio = _rate_ratio(ours, peer)
-            share = _rate_ratio(_fastest(portable, target.variant), ours)
+            share = _rate_ratio(
+                ours if target.advised else _fastest(portable, target.variant), ours
+            )
             if target.mean:
                 means[target.mean, benchmark.cold].append((ratio, share))
             yield {
-                "kernel": benchmark.title,
+                "kernel": benchmark.title + (", advised" if target.advised else ""),
                 "WGSL": _show(ours),
                 "in limits": f"{share.value:.3f}" if share else "no result",
                 "against": _show(peer),
