@@ -27,7 +27,13 @@ from portbench.results.compiled import Compiled
 FOLDER = Path(__file__).parents[1] / "reports" / "compiled"
 
 _TIMEOUT = 600  # for Mali, under qemu
-_BESIDE_DEFAULTS: dict[str, list[dict[str, Any]]] = {"transpose": [{"repeats": 1001}]}
+_BESIDE_DEFAULTS: dict[str, list[dict[str, Any]]] = {
+    "transpose": [{"repeats": 1001}],
+    # A rule gives these shapes another form of a shader.
+    "dense-transpose": [{"height": 4095, "width": 4097}],
+    "laplacian": [{"nx": 501, "ny": 501, "nz": 501, "dtype": "f32"}],
+    "gemv": [{"m": 4095, "n": 4097}],
+}
 
 
 def rows_of_others(path: Path, gpus: Collection[str]) -> Iterator[bytes]:

@@ -57,6 +57,10 @@ def _along_rows(p: Params, skewed: bool) -> Split:
     return Split(teams, lanes, batch, teams * rows, bands, *_cut(quads, batch * lanes, wanted))
 
 
+def _turns(p: Params, split: Split) -> int:
+    return ceil_div(p.n, split.batch * split.teams)
+
+
 def _down_columns(p: Params, skewed: bool, halves: bool) -> Split:
     quads, line = ceil_div(p.m, 4), 2 * _LINE_QUADS if halves else _LINE_QUADS
 
@@ -67,7 +71,7 @@ def _down_columns(p: Params, skewed: bool, halves: bool) -> Split:
         group_rows = 4 * (lanes - skewed)
         bands = ceil_div(p.m, group_rows)
         is_few = bands * max(1, groups // bands) * teams * lanes <= _FEW_THREADS
-        # A cache line of quads in flight is all that Mali has registers for.
+        # A cache line of quads ahead is all that Mali has registers for.
         batch = min(line if is_few else 4 * p.loads, ceil_div(p.n, teams))
         slices, length = _cut(p.n, batch * teams, groups // bands)
         loads_ahead = is_few and length > batch * teams
@@ -75,15 +79,17 @@ def _down_columns(p: Params, skewed: bool, halves: bool) -> Split:
 
     # One pass is best, if the rows give enough workgroups about a cache line each of every column.
     share = ceil_div(quads, p.groups)
+    sliced = split(32 - skewed, 2 * p.groups if halves else p.groups)
     if share > line // 2:
         multiple = line // 2 if skewed else line
-        return split(multiple * ceil_div(share, multiple))
+        whole = split(multiple * ceil_div(share, multiple))
+        # A skewed band of one line reads two, which few threads cannot hide for long.
+        is_slow = skewed and share <= line and whole.loads_ahead and _turns(p, whole) > 16
+        return sliced if is_slow else whole
     # Less will do where the work is too short to pay for a second pass.
     narrow = split(line // 2 if quads >= 512 else 4)
-    turns = ceil_div(p.n, narrow.batch * narrow.teams)
-    if turns <= 2 or (narrow.loads_ahead and turns <= min(narrow.bands // 6, 128 // narrow.batch)):
-        return narrow
-    return split(32 - skewed, 2 * p.groups if halves else p.groups)
+    most_turns = min(narrow.bands // 6, 8 if halves else 16) if narrow.loads_ahead else 0
+    return narrow if _turns(p, narrow) <= max(2, most_turns) else sliced
 
 
 def _as_saved(p: Params, skewed: bool, ruled: Split, saved: Mapping[str, int]) -> Split:
@@ -150,7 +156,7 @@ def fitted(alpha: float, beta: float, *, halves: bool) -> Variant:
         {
             "workgroup": Tuning((64, 128, 256, 512, 1024), (256, 1024), "most threads in one"),
             "groups": Tuning(
-                (32, 64, 128, 256, 512, 1024), (128, 256, 512), "workgroups to aim for"
+                (32, 64, 128, 256, 512, 1024), (256, 128, 512), "workgroups to aim for"
             ),
             "loads": Tuning((1, 2, 4, 8), (2, 4), "quads in flight; 4 times that down columns"),
         },

@@ -262,7 +262,7 @@ kernel = Kernel(
             _fitted,
             {
                 "workgroup": Tuning((64, 128, 256, 512), (256,), "threads in a workgroup"),
-                "elements": Tuning((2, 4, 8, 16), (4, 8, 16), "elements per thread to aim for"),
+                "elements": Tuning((2, 4, 8, 16), (8, 4, 16), "elements per thread to aim for"),
             },
             "a tile in workgroup memory, cut by rule to suit the shape",
             template=True,

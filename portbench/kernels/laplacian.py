@@ -197,15 +197,20 @@ def _workgroup(p: Params, row: int) -> tuple[int, int]:
 
 
 def _march(p: Params) -> Launch:
+    saved = saved_constants(p)
     # Reading the border back, as the form by rows does at order 2, gains nothing in the cache.
     is_cached = p.order == 2 and p.nx * p.ny * p.nz <= _CACHED_POINTS
-    if p.width > 1 and (p.nx % 2 or is_cached) and "BLOCK_Y" not in saved_constants(p):
-        return _march_flat(p, min(p.depth, 2) if is_cached else p.depth)
-    return _march_by_rows(p)
+    if p.width == 1 or "BLOCK_Y" in saved or not (p.nx % 2 or is_cached):
+        return _march_by_rows(p)
+    if p.order == 8:
+        return _march_flat(p, p.width, p.depth)
+    # Order 2 has registers to spare for the widest loads, and little to gain from depth.
+    is_wide = p.dtype == "f32" and p.nx >= 128 and not is_cached
+    return _march_flat(p, 4 if is_wide else 2, min(p.depth, 2 if is_cached else 3))
 
 
-def _march_flat(p: Params, most_depth: int) -> Launch:
-    chunks = Chunks(p.nx, p.ny, p.width, p.order // 2)
+def _march_flat(p: Params, vector: int, most_depth: int) -> Launch:
+    chunks = Chunks(p.nx, p.ny, vector, p.order // 2)
     wx, wy = _workgroup(p, chunks.row)
     fitting = chunks.interior(min(map(len, grid(p).slabs))) // chunks.plane
     depth = max(1, min(most_depth, fitting))
@@ -215,7 +220,7 @@ def _march_flat(p: Params, most_depth: int) -> Launch:
         return ceil_div(chunks.row, wx), ceil_div(chunks.plane, chunks.row * wy), deep
 
     constants = {"NX": p.nx, "NY": p.ny, "WX": wx, "WY": wy, "BLOCK_Z": depth}
-    return _launch(p, groups, constants, vector=p.width, context={"planes": chunks.planes(depth)})
+    return _launch(p, groups, constants, vector=vector, context={"planes": chunks.planes(depth)})
 
 
 def _march_by_rows(p: Params) -> Launch:
@@ -306,6 +311,7 @@ kernel = Kernel(
     awkward=(
         {"nx": 3, "ny": 3, "nz": 3, "dtype": "f32", "order": 2},
         {"nx": 70, "ny": 11, "nz": 7, "dtype": "f64", "order": 2},
+        {"nx": 129, "ny": 6, "nz": 7, "dtype": "f32", "order": 2},
         {"nx": 37, "ny": 13, "nz": 11, "dtype": "f32", "order": 8},
         {"nx": 20, "ny": 19, "nz": 21, "dtype": "f32", "order": 8},
     ),
@@ -363,11 +369,11 @@ kernel = Kernel(
             "march",
             shader("laplacian", "march"),
             _march,
-            _shape((32,), (4, 8))
+            _shape((32,), (8, 4))
             | _width(2, 4)
             | {
                 "rows": Tuning((1, 2, 3, 4), (1, 2), "vectors per thread, along y"),
-                "depth": Tuning(range(1, 13), (2, 4, 6), "planes that a thread takes"),
+                "depth": Tuning(range(1, 13), (4, 2, 6), "planes that a thread takes"),
             },
             "a window of registers with no loop, compiled for one size of plane",
             template=True,

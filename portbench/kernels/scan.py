@@ -87,7 +87,7 @@ def _look_back(p: Params) -> Launch:
 
 def _tuning(*loads: int) -> dict[str, Tuning]:
     return {
-        "workgroup": workgroups(128, 256),
+        "workgroup": workgroups(256, 128),
         "loads": Tuning((1, 2, 4, 8, 16), loads, "quads that each thread holds"),
     }
 

@@ -91,7 +91,7 @@ var<workgroup> stop: Stop;
 // Gathers the tiles before `end`, as far as a running total, a late tile or the window's edge.
 fn gather_window(end: u32, thread: u32) -> Stop {
     // Few tiles are all polled at once. Among many, a running total is never far.
-    let window = select(32u, WORKGROUP, params.tiles <= WORKGROUP);
+    let window = select(32u, WORKGROUP, params.tiles <= min(WORKGROUP, 128u));
     var entry = Entry(RUNNING_TOTAL, 0u);
     if thread < window {
         if thread < end {
