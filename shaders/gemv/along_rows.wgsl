@@ -20,7 +20,7 @@ fn multiply(band: u32, team: u32, lane: u32, start: u32, stop: u32) {
             let at = min(quad, end - 1u);
             let factors = x[at];
             {% for row in range(rows) %}
-            sums[{{ row }}] += select(0.0, dot(load_quad(row{{ row }} + at), factors), quad < end);
+            sums[{{ row }}] += select(0.0, dot(floats(a[row{{ row }} + at]), factors), quad < end);
             {% endfor %}
         }
         {% endfor %}

@@ -28,7 +28,7 @@ fn multiply(band: u32, team: u32, lane: u32, start: u32, stop: u32) {
             let at = min(columns, vec4(params.n - 1u));
             let factors = vec4(x[at.x], x[at.y], x[at.z], x[at.w]);
             {% for row in range(rows) %}
-            sums[{{ row }}] += dot(select(vec4f(), load_quad(min(row{{ row }} + quad, last)), is_inside), factors);
+            sums[{{ row }}] += dot(select(vec4f(), floats(a[min(row{{ row }} + quad, last)]), is_inside), factors);
             {% endfor %}
         }
         {% endfor %}

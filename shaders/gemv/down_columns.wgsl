@@ -3,17 +3,17 @@ fn row_of(band: u32, place: u32) -> u32 {
 }
 
 // A column past `end` is clamped, not skipped, so that all loads are in flight together.
-fn load_column(column: u32, end: u32, offset: u32) -> vec4f {
+fn load_column(column: u32, end: u32, offset: u32) -> Quad {
     {% if SKEWED %}
     let last = (params.m * params.n - 1u) / 4u;
-    return load_quad(min(min(column, end - 1u) * params.m / 4u + offset, last));
+    return a[min(min(column, end - 1u) * params.m / 4u + offset, last)];
     {% else %}
-    return load_quad(min(column, end - 1u) * (params.m / 4u) + offset);
+    return a[min(column, end - 1u) * (params.m / 4u) + offset];
     {% endif %}
 }
 
-fn add_column(sums: vec4f, quad: vec4f, column: u32, end: u32) -> vec4f {
-    return select(sums, sums + quad * x[min(column, end - 1u)], column < end);
+fn add_column(sums: vec4f, quad: Quad, column: u32, end: u32) -> vec4f {
+    return select(sums, sums + floats(quad) * x[min(column, end - 1u)], column < end);
 }
 
 // A team takes every TEAMS-th column from `start` to `stop`, and each of its lanes a quad of rows.

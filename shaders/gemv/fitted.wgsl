@@ -61,12 +61,13 @@ const_assert TEAMS == {{ TEAMS }}u && LANES == {{ LANES }}u && GROUP_ROWS == {{ 
 
 #include "../grid.wgsl"
 
-fn load_quad(quad: u32) -> vec4f {
+alias Quad = {{ "vec2u" if HALVES else "vec4f" }};
+
+fn floats(quad: Quad) -> vec4f {
     {% if HALVES %}
-    let words = a[quad];
-    return vec4(unpack2x16float(words.x), unpack2x16float(words.y));
+    return vec4(unpack2x16float(quad.x), unpack2x16float(quad.y));
     {% else %}
-    return a[quad];
+    return quad;
     {% endif %}
 }
 

@@ -28,7 +28,6 @@ from portbench.report.evidence import Evidence
 from portbench.report.phrases import code, percent, say
 from portbench.results.row import Ratio
 
-_WORTH_TWO = 0.05  # of the worst loss, that a second shader has to take away
 _MOST_COMMANDS = 8  # for one shader
 _NOT_SHIPPED = ("stride",)  # it measures the memory, and computes nothing of use
 
@@ -51,14 +50,14 @@ def build(evidence: Evidence, found: Sequence[Recommendation]) -> Iterator[Part]
     commands = [
         _command(each, choice, _own_shape(evidence, each, choice, sizes) | sizes)
         for each in steady
-        for choice in _shipped(each)
+        for choice in each.shipped
         if _has_source(each.kernel, choice.variant)
         for sizes in (choice.used_at or [{}])[:_MOST_COMMANDS]
     ]
     fitted = [
         each.kernel
         for each in steady
-        for choice in _shipped(each)
+        for choice in each.shipped
         if any(_own_shape(evidence, each, choice, sizes) for sizes in choice.used_at)
     ]
     faster = [(each, each.past_limits) for each in steady if each.past_limits]
@@ -151,24 +150,15 @@ def _past_limits(recommendation: Recommendation, faster: PastLimits) -> str:
     return f"For {recommendation.kernel}, {name} {advice.past_limits(faster)}."
 
 
-def _shipped(recommendation: Recommendation) -> Sequence[Choice]:
-    one, pair = recommendation.ship, recommendation.pair
-    if pair and (
-        len(pair[0].gaps) < len(one.gaps) or one.worst_loss - pair[0].worst_loss > _WORTH_TWO
-    ):
-        return pair
-    return [one]
-
-
 def _own_sizes(recommendation: Recommendation, choice: Choice) -> list[dict[str, Value]]:
     """Those at which it is the one to use on every adapter."""
-    others = [other for other in _shipped(recommendation) if other is not choice]
+    others = [other for other in recommendation.shipped if other is not choice]
     return [sizes for sizes in choice.used_at if all(sizes not in o.used_at for o in others)]
 
 
 def _used_for(recommendation: Recommendation, choice: Choice) -> str:
     """Nothing for a single shader, or for one of a pair that is chosen by adapter."""
-    shipped = _shipped(recommendation)
+    shipped = recommendation.shipped
     is_split = len(shipped) > 1 and all(_own_sizes(recommendation, each) for each in shipped)
     own = _own_sizes(recommendation, choice) if is_split else []
     names = [phrases.problem(recommendation.kernel, sizes) for sizes in own if sizes]
@@ -188,7 +178,7 @@ def _noise(recommendation: Recommendation) -> str:
 
 
 def _advice(recommendation: Recommendation, brief: bool) -> str:
-    kernel, shipped = recommendation.kernel, _shipped(recommendation)
+    kernel, shipped = recommendation.kernel, recommendation.shipped
     if recommendation.too_noisy_against:
         return f"For {kernel}, the times are {_noise(recommendation)}."
     is_one_variant = len(shipped) > len({choice.variant for choice in shipped})
@@ -248,7 +238,7 @@ def _rows(recommendation: Recommendation) -> Iterator[dict[str, str]]:
     if recommendation.too_noisy_against:
         yield kernel | {"ship": _noise(recommendation)}
         return
-    shipped = _shipped(recommendation)
+    shipped = recommendation.shipped
     for choice in shipped:
         use = _used_for(recommendation, choice) or (
             "where it is the faster" if len(shipped) > 1 else "all"
