@@ -1,7 +1,7 @@
 """The matrix-vector product y = alpha A x + beta y."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,7 @@ from portbench.model.kernel import (
 )
 from portbench.model.resources import Input, Output, Scratch
 from portbench.model.streaming import ahead
-from portbench.model.values import Work
+from portbench.model.values import Value, Work
 
 # Halves keep every result exact.
 ALPHA, BETA = 1.5, -0.5
@@ -155,13 +155,14 @@ _ROW_TUNING = {
 }
 
 
-def experiments(study: Study, **contenders: str) -> Iterator[Experiment]:
-    """`contenders` names, for each layout, the variants that can win on some shape."""
+def experiments(study: Study, rivals: Mapping[Value, str]) -> Iterator[Experiment]:
+    """`rivals` names, by layout, a variant that comes near `fitted` on some shapes."""
     for sizes in study.sizes():
         if sizes["m"] == sizes["n"]:
             yield Experiment(sizes, [study.defaults])
-            lineup = every(contenders[str(sizes["layout"])])
-            yield from at_shapes(sizes, "mn", planes(study, narrow=67), lineup)
+            rival = rivals.get(sizes["layout"])
+            others = [every(rival, workgroup=[256])] if rival else []
+            yield from at_shapes(sizes, "mn", planes(study, narrow=67), every("fitted"), *others)
 
 
 kernel = Kernel(
@@ -248,5 +249,5 @@ kernel = Kernel(
         ),
         fitted(ALPHA, BETA, halves=False),
     ),
-    experiments=lambda study: experiments(study, row="workgroup,fitted", column="sliced,fitted"),
+    experiments=lambda study: experiments(study, {"row": "workgroup", "column": "sliced"}),
 )

@@ -31,5 +31,5 @@ kernel = dataclasses.replace(
         ),
         fitted(gemv.ALPHA, gemv.BETA, halves=True),
     ),
-    experiments=lambda study: gemv.experiments(study, row="fitted", column="fitted"),
+    experiments=lambda study: gemv.experiments(study, rivals={}),
 )

@@ -281,7 +281,7 @@ def experiments(study: Study) -> Iterator[Experiment]:
     tilings = [every(f"tile-{axis}", ascending=[1], **{f"t{axis}": factors}) for axis in "xyz"]
     for sizes in study.sizes(dtype="f32")[: 1 if study.quick else None]:
         yield Experiment(sizes, [study.defaults, *tilings])
-        contenders = every("march"), every("tile-yz", ty=[2]), every("window", width=[4])
+        contenders = every("march", wy=[8]), every("tile-yz", ty=[2]), first("window", width=[4])
         yield from at_shapes(sizes, ["nx", "ny", "nz"], volumes(study, narrow=33), *contenders)
     # The largest plane is an eighth of a default array. In f32, a thread per point is too slow
     # to feel the cache.
