@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import harmonic_mean
 from typing import NamedTuple
 
@@ -184,6 +184,17 @@ def find_workloads(platforms: Iterable[Platform]) -> list[Workload]:
             top = max(ranks.values())
             contests[:] = (contest for contest, rank in ranks.items() if rank == top)
     return list(found.values())
+
+
+def advisable(workloads: Sequence[Workload]) -> list[Workload]:
+    """Less their times from `--quick`, unless a kernel has no others."""
+    full = []
+    for workload in workloads:
+        kept = (p for p, contest in workload.largest.items() if not contest.is_quick(p))
+        if contests := {platform: workload.contests[platform] for platform in kept}:
+            full.append(replace(workload, contests=contests))
+    covered = {(workload.kernel, workload.kind) for workload in full}
+    return full + [each for each in workloads if (each.kernel, each.kind) not in covered]
 
 
 def _timed_contests(platform: Platform, purposes: Sequence[str]) -> Iterator[list[Contest]]:

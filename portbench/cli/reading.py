@@ -49,7 +49,7 @@ def recommend(
     from portbench.analysis.compiled import known_rows
     from portbench.analysis.platforms import gather
     from portbench.analysis.recommend import Advisor
-    from portbench.analysis.workloads import find_workloads
+    from portbench.analysis.workloads import advisable, find_workloads
     from portbench.model.words import printable
     from portbench.report.advice import render
 
@@ -58,11 +58,12 @@ def recommend(
     workloads = find_workloads(platforms)
     for caution in cautions(result_set, platforms, workloads):
         log.warning("%s", printable(caution))
-    advisor = Advisor(workloads, known_rows(result_set))
-    if not (recommendations := advisor.recommendations()):
+    compiled = known_rows(result_set)
+    if not (recommendations := Advisor(advisable(workloads), compiled).recommendations()):
         raise UsageError("these files hold no time to rank from a shader that was never wrong")
     if out:
-        output.save(out, f"{output.as_json(advisor.table())}\n".encode())
+        table = Advisor(workloads, compiled).table()  # a device with only quick times gets its rule
+        output.save(out, f"{output.as_json(table)}\n".encode())
     print(output.as_json(recommendations) if as_json else render(recommendations, show_all))
 
 

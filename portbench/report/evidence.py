@@ -1,6 +1,5 @@
 """All that the result files say, with the look-ups that sections share."""
 
-import dataclasses
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -10,7 +9,7 @@ from portbench import kernels
 from portbench.analysis.compiled import known_rows
 from portbench.analysis.platforms import RANKED_KINDS, Kind, Platform, gather
 from portbench.analysis.summary import grouped
-from portbench.analysis.workloads import Contest, Workload, conditions, find_workloads
+from portbench.analysis.workloads import Contest, Workload, advisable, conditions, find_workloads
 from portbench.model.kernel import Kernel
 from portbench.model.values import show_params
 from portbench.report import phrases
@@ -47,20 +46,7 @@ class Evidence:
 
     @functools.cached_property
     def advisable(self) -> list[Workload]:
-        """The workloads less their times from `--quick`, unless a kernel has no others."""
-        full = [
-            dataclasses.replace(workload, contests=contests)
-            for workload in self.workloads
-            if (
-                contests := {
-                    platform: workload.contests[platform]
-                    for platform, contest in workload.largest.items()
-                    if not contest.is_quick(platform)
-                }
-            )
-        ]
-        covered = {(workload.kernel, workload.kind) for workload in full}
-        return full + [w for w in self.workloads if (w.kernel, w.kind) not in covered]
+        return advisable(self.workloads)
 
     @functools.cached_property
     def drawn(self) -> list[Platform]:

@@ -322,3 +322,10 @@ def test_other_shapes_change_the_advice_and_not_the_ranking(tmp_path):
 def test_a_pair_is_not_advised_where_no_rule_would_choose_between_them(tmp_path):
     advice = at_two_shapes(tmp_path, square=(1.0, 4.0), skinny=(3.0, 1.0))
     assert (advice.ship.variant, advice.pair, advice.second) == ("skinny", None, None)
+
+
+def test_quick_times_do_not_outvote_full_ones(tmp_path):
+    write(tmp_path / "a.jsonl", adapter("A"), case("good", 1.0), case("poor", 1.5))
+    write(tmp_path / "b.jsonl", adapter("B"), case("poor", 1.0), quick=True)
+    (advice,) = cli_json("recommend", tmp_path)
+    assert (advice["ship"]["variant"], advice["quick"]) == ("good", False)
