@@ -33,6 +33,7 @@ _BESIDE_DEFAULTS: dict[str, list[dict[str, Any]]] = {
     "dense-transpose": [{"height": 4095, "width": 4097}],
     "laplacian": [{"nx": 501, "ny": 501, "nz": 501, "dtype": "f32"}],
     "gemv": [{"m": 4095, "n": 4097}],
+    "diffusion": [{"steps": 8}, {"steps": 8, "nx": 4095, "ny": 4097, "dtype": "f32"}],
 }
 
 

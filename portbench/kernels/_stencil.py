@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,18 @@ from numpy.typing import NDArray
 from portbench.errors import UsageError
 from portbench.kernels._shared import PIECE_ELEMENTS
 from portbench.model.kernel import Expected, Given, Params, Size
-from portbench.model.recipes import DataWithRecipes, Drawn, Formula, Recipes, Stencil, Stream
+from portbench.model.recipes import (
+    DataWithRecipes,
+    Drawn,
+    Formula,
+    Recipes,
+    Stencil,
+    Stream,
+    with_spikes,
+)
 from portbench.model.resources import NUMPY_TYPES, Buffer, DType, Input, Output, element_bytes
 from portbench.model.streaming import ahead
+from portbench.model.tolerance import Tolerance
 
 Floats = NDArray[np.float64]
 
@@ -24,6 +33,7 @@ Shifted = Callable[[int, int], Floats]
 
 DTYPE = Size(("f32", "f64"), "f64 needs an adapter that has it", choices=("f32", "f64"))
 MAX_ARRAY_BYTES = 2**37
+_BLOCK_ELEMENTS = 2**16  # of one step of a piece, whose temporaries then stay in cache
 
 
 @dataclass(frozen=True)
@@ -32,9 +42,11 @@ class RandomValues:
 
     seed: int
     dtype: DType
+    spikes: tuple[float, float] | None = None
 
     def values(self, start: int, count: int) -> Floats:
         values = np.random.Generator(np.random.PCG64(self.seed).advance(start)).random(count)
+        values = with_spikes(values, self.spikes)
         return values.astype(NUMPY_TYPES[self.dtype], copy=False).astype(np.float64, copy=False)
 
 
@@ -43,12 +55,15 @@ class Grid:
     """A grid, cut along its last axis into slabs that each fit one binding.
 
     Slabs overlap by their halos. To a shader, each is a whole grid with a border to leave alone.
+    A stencil that takes several `steps` holds that border fixed. At a cut this spoils one more
+    layer with each step, so the halos are that much deeper.
     """
 
     extents: Sequence[int]  # x first
     radius: int
     dtype: DType
     max_binding_bytes: int
+    steps: int = 1
 
     def __post_init__(self) -> None:
         for axis, extent in zip("xyz", self.extents, strict=False):
@@ -68,9 +83,11 @@ class Grid:
     @property
     def slabs(self) -> list[range]:
         """The layers of each slab. If even the thinnest is too large, the harness refuses it."""
-        halo = 2 * self.radius
+        halo = 2 * self.radius * self.steps
         fitting = (self.max_binding_bytes // element_bytes(self.dtype) // 4 * 4) // self.layer
         interior = self.extents[-1] - halo
+        if self.extents[-1] <= fitting or interior <= 0:
+            return [range(self.extents[-1])]
         count = math.ceil(interior / max(1, fitting - halo))
         cuts = [interior * slab // count for slab in range(count + 1)]
         return [range(start, end + halo) for start, end in itertools.pairwise(cuts)]
@@ -89,59 +106,82 @@ class Grid:
         inputs: Sequence[str],
         output: str,
         stencil: Callable[..., Floats],
-        tolerance: float,
+        tolerance: Tolerance,
+        copies: Sequence[str] = (),
+        spikes: tuple[float, float] | None = None,
     ) -> DataWithRecipes:
-        """`stencil` gets the first input as `Shifted`, and the others as plain values."""
+        """`stencil` gets the first input as `Shifted`, and the others as plain values.
+
+        The first input gets the `spikes`, and `copies` are further inputs with its values.
+        """
         fields = {name: RandomValues(int(rng.integers(2**63)), self.dtype) for name in inputs}
+        fields[inputs[0]] = replace(fields[inputs[0]], spikes=spikes)
         return DataWithRecipes(
-            self._items(fields, output, stencil, tolerance),
-            lambda: self._recipes(fields, output, stencil, tolerance),
+            self._items(fields, copies, output, stencil, tolerance),
+            lambda: self._recipes(fields, copies, output, stencil, tolerance),
         )
 
     def _recipes(
         self,
         inputs: Mapping[str, RandomValues],
+        copies: Sequence[str],
         output: str,
         stencil: Callable[..., Any],
-        tolerance: float,
+        tolerance: Tolerance,
     ) -> Recipes:
         def shifted(axis: int, distance: int) -> Formula:
             return Formula.element(0, distance * math.prod(self.extents[:axis]))
 
         value = stencil(shifted, *map(Formula.element, range(1, len(inputs))))
+        relative, absolute = tolerance
         recipes: Recipes = {}
         for number, slab in enumerate(self.slabs if self.dtype == "f32" else ()):
             start, count = slab.start * self.layer, len(slab) * self.layer
             for name, field in inputs.items():
                 stream = Stream.of(np.random.PCG64(field.seed).advance(start))
-                recipes[f"{name}{number}", "data"] = Drawn(stream, count, bits=64)
+                recipes[f"{name}{number}", "data"] = Drawn(
+                    stream, count, bits=64, spikes=field.spikes
+                )
             names = tuple(f"{name}{number}" for name in inputs)
-            box = names, (*self.extents[:-1], len(slab)), self.radius
-            recipes[f"{output}{number}", "low"] = Stencil(*box, (value - tolerance).text)
-            recipes[f"{output}{number}", "high"] = Stencil(*box, (value + tolerance).text)
+            recipes |= {(f"{name}{number}", "data"): recipes[names[0], "data"] for name in copies}
+            result = names, (*self.extents[:-1], len(slab)), self.radius, value.text, self.steps
+            recipes[f"{output}{number}", "low"] = Stencil(*result, -absolute, -relative)
+            recipes[f"{output}{number}", "high"] = Stencil(*result, absolute, relative)
         return recipes
 
     def _items(
         self,
         inputs: Mapping[str, RandomValues],
+        copies: Sequence[str],
         output: str,
         stencil: Callable[..., Floats],
-        tolerance: float,
+        tolerance: Tolerance,
     ) -> Iterator[Given | Expected]:
         first, *others = inputs.values()
         nx = self.extents[0]
         rows_per_layer = self.layer // nx
-        step = max(1, PIECE_ELEMENTS // nx)
+        # With several steps, a piece is tall enough that little of its work goes into its halos.
+        step = max(1, PIECE_ELEMENTS // nx, 8 * (self.steps - 1))
 
         def piece(task: tuple[int, range, range]) -> list[Given | Expected]:
             number, slab, rows = task
             start, count = rows.start * nx, len(rows) * nx
-            shifted = self._shifted(first, start, count)
-            fields = [shifted(0, 0), *(field.values(start, count) for field in others)]
-            expected = stencil(shifted, *fields[1:]).reshape(-1, nx)
+            if self.steps > 1:
+                *fields, expected = self._stepped(inputs.values(), stencil, slab, rows)
+            else:
+                shifted = self._shifted(first, start, count)
+                fields = [shifted(0, 0), *(field.values(start, count) for field in others)]
+                expected = stencil(shifted, *fields[1:]).reshape(-1, nx)
             return [
                 *(Given(f"{name}{number}", v) for name, v in zip(inputs, fields, strict=True)),
-                Expected(f"{output}{number}", expected, tolerance, self._border(slab, rows)),
+                *(Given(f"{name}{number}", fields[0]) for name in copies),
+                Expected(
+                    f"{output}{number}",
+                    expected,
+                    tolerance.absolute,
+                    self._border(slab, rows),
+                    tolerance.relative or None,
+                ),
             ]
 
         tasks = (
@@ -151,6 +191,37 @@ class Grid:
         )
         for items in ahead(piece, tasks):
             yield from items
+
+    def _stepped(
+        self,
+        inputs: Iterable[RandomValues],
+        stencil: Callable[..., Floats],
+        slab: range,
+        rows: range,
+    ) -> list[Floats]:
+        """These rows of each input of a 2-D grid, and then of the first after all the steps."""
+        (nx, _), radius = self.extents, self.radius
+
+        def reaching(steps: int, border: int) -> range:
+            """The rows that matter with so many steps to go."""
+            start = max(rows.start - steps * radius, slab.start + border)
+            return range(start, min(rows.stop + steps * radius, slab.stop - border))
+
+        held = reaching(self.steps, 0)
+        fields = [each.values(held.start * nx, len(held) * nx) for each in inputs]
+        now, later = fields[0].copy(), fields[0].copy()
+        block = max(1, _BLOCK_ELEMENTS // nx)
+        for to_go in reversed(range(self.steps)):
+            needed = reaching(to_go, radius)
+            for top in needed[::block]:
+                start, count = (top - held.start) * nx, min(block, needed.stop - top) * nx
+                others = (field[start:][:count] for field in fields[1:])
+                values = stencil(_cut_from(now, start, count, nx), *others).reshape(-1, nx)
+                inner = np.s_[:, radius:-radius]
+                later[start:][:count].reshape(-1, nx)[inner] = values[inner]
+            now, later = later, now
+        own = slice(rows.start - held.start, rows.stop - held.start)
+        return [field.reshape(-1, nx)[own] for field in (*fields, now)]
 
     def _shifted(self, field: RandomValues, start: int, count: int) -> Shifted:
         """Near neighbours are cut from one longer run of the field. Far ones are made afresh."""
@@ -176,6 +247,10 @@ class Grid:
         if len(self.extents) == 3:
             border_rows |= outside(rows_in_layer, self.extents[1])
         return border_rows[:, None] | outside(np.arange(nx), nx)
+
+
+def _cut_from(field: Floats, start: int, count: int, nx: int) -> Shifted:
+    return lambda axis, distance: field[start + distance * (1, nx)[axis] :][:count]
 
 
 def real(p: Params, value: float) -> np.generic:

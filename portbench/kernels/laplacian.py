@@ -27,6 +27,7 @@ from portbench.model.kernel import (
     ceil_div,
 )
 from portbench.model.resources import element_bytes
+from portbench.model.tolerance import Tolerance
 from portbench.model.values import Work
 
 Point = tuple[int, int, int]
@@ -67,7 +68,7 @@ def grid(p: Params) -> Grid:
 def _data(p: Params, rng: np.random.Generator) -> Iterable[Given | Expected]:
     centre, *outer = map(abs, weights(p.order))
     points = 3 * p.order + 1
-    tolerance = rounding_bound(p.dtype, points + 2, centre + 2 * sum(outer))
+    tolerance = Tolerance(0, rounding_bound(p.dtype, points + 2, centre + 2 * sum(outer)))
     return grid(p).data(rng, ["u"], "f", lambda u: laplacian(u, p.order), tolerance)
 
 

@@ -51,6 +51,7 @@ class Drawn(Struct, frozen=True, tag="drawn"):
     span: float = 1
     element: str = "f4"  # what they are stored as, in numpy's spelling
     table: tuple[int, ...] = ()  # if there is one, each integer picks what is stored from it
+    spikes: tuple[float, float] | None = None  # floats from the first up are scaled by the second
 
     def numbers(self, count: int) -> Array:
         """The first so many, before they are stored."""
@@ -59,16 +60,32 @@ class Drawn(Struct, frozen=True, tag="drawn"):
             integers: Array = rng.integers(0, int(self.span), count, np.dtype(f"uint{self.bits}"))
             return integers.astype(np.int64) + int(self.low) if self.low else integers
         floats: Array = rng.random(count, np.dtype(f"float{self.bits}"))
-        return floats if (self.low, self.span) == (0, 1) else self.low + self.span * floats
+        if (self.low, self.span) != (0, 1):
+            floats = self.low + self.span * floats
+        return with_spikes(floats, self.spikes)
+
+
+def with_spikes(values: Array, spikes: tuple[float, float] | None) -> Array:
+    if spikes:
+        threshold, factor = spikes
+        values[values >= threshold] *= factor
+    return values
 
 
 class Stencil(Struct, frozen=True, tag="stencil"):
-    """A formula at each inner point of a grid of f32, worked out in f64. The border is poison."""
+    """A formula at each inner point of a grid of f32, worked out in f64. The border is poison.
+
+    Each of its `steps` takes the result of the one before as the first input, with the same border.
+    """
 
     inputs: tuple[str, ...]
     extents: tuple[int, ...]  # x first
     radius: int
     formula: str
+    steps: int
+    # The result is a bound: it gains this much, and this share of its own size.
+    absolute: float
+    relative: float
 
     @property
     def count(self) -> int:

@@ -1,15 +1,37 @@
 """Brings what earlier releases wrote up to date as it is read. The files stay as they are."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from portbench.results.records import Measurement
+from portbench.results.compiled import Compiled
+from portbench.results.records import Case, Measurement, Record, Round, Verdict
 from portbench.results.result_set import ResultSet
 
 # The first release timed up to this many rivals together, and split more into several groups.
 _MOST_IN_A_GROUP, _MOST_IN_SOFTWARE = 128, 52
+
+
+def with_one_step(records: Iterable[tuple[int, Record]]) -> Iterator[tuple[int, Record]]:
+    """Diffusion took one step before it had the size `steps`. The records come with their lines.
+
+    A case gets the id that it would have today, so that its run can be resumed.
+    """
+    ids: dict[str, str] = {}
+    for number, record in records:
+        match record:
+            case Case() | Compiled() if _lacks_steps(record):
+                record = replace(record, sizes={**record.sizes, "steps": 1})
+                if isinstance(record, Case):
+                    record = replace(record, id=ids.setdefault(record.id, record.identity()))
+            case Round() | Verdict() if record.case in ids:
+                record = replace(record, case=ids[record.case])
+        yield number, record
+
+
+def _lacks_steps(record: Case | Compiled) -> bool:
+    return record.kernel == "diffusion" and record.sizes.keys() == {"nx", "ny", "dtype"}
 
 
 def name_groups(measurements: Iterable[Measurement]) -> None:

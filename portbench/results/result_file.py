@@ -13,7 +13,7 @@ import msgspec
 from portbench.errors import UsageError
 from portbench.model.paths import typed
 from portbench.results import contributed
-from portbench.results.migrations import name_groups, tell_sizes_apart
+from portbench.results.migrations import name_groups, tell_sizes_apart, with_one_step
 from portbench.results.records import FORMAT_VERSION, Case, Header, Record
 from portbench.results.result_set import Inconsistent, ResultSet
 
@@ -51,7 +51,7 @@ def read(paths: Iterable[Path]) -> ResultSet:
         raise UsageError(f"cannot read {error.filename}: {error.strerror}") from None
     for file in files.values():
         result_set.begin_file(contributed=file.parent.name.lower() == contributed.FOLDER)
-        for number, record in _records(file, reader.lines(file)):
+        for number, record in with_one_step(_records(file, reader.lines(file))):
             try:
                 result_set.add(record)
             except Inconsistent as error:

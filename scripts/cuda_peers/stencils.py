@@ -46,6 +46,31 @@ def _diffusion(name: str, wx: int, wy: int, rows: int = 1, shuffle: int = 0) -> 
     return Peer(name, prepare, {"wx": wx, "wy": wy, "rows": rows, "shuffle": shuffle})
 
 
+def _fused_diffusion(threads: int, points: int, ahead: int, rows: int) -> Peer:
+    """All the steps in one launch, in f32."""
+    tuning = {"threads": threads, "points": points, "ahead": ahead}
+
+    def prepare(p: Params, arrays: Arrays) -> Run:
+        stored_columns = (threads - 2 * ceil_div(p.steps, points)) * points
+        launches = [
+            (
+                (ceil_div(p.nx - 1, stored_columns), ceil_div(len(slab) - 2, rows)),
+                (threads,),
+                (
+                    *(arrays[f"{array}{number}"] for array in ("t", "ci", "next")),
+                    *np.array([diffusion.WEIGHT_X, diffusion.WEIGHT_Y], np.float32),
+                    *np.array([p.nx, len(slab), rows], np.uint32),
+                ),
+            )
+            for number, slab in enumerate(diffusion.grid(p).slabs)
+        ]
+        defines = {name.upper(): value for name, value in tuning.items()}
+        defines |= {"STEPS": p.steps, "ALIGNED": int(p.nx % points == 0)}
+        return _launcher(cuda_function("fused_diffusion.cu", "fused", **defines), launches)
+
+    return Peer("port", prepare, tuning | {"rows": rows})
+
+
 def _laplacian(
     function: str, groups: Callable[[Params, int], tuple[int, int, int]], **tuning: int
 ) -> Peer:
@@ -92,6 +117,18 @@ _DIFFUSION = [
     _diffusion("port", 512, 1, rows=4, shuffle=1),
     _diffusion("port", 256, 2, rows=4),
 ]
+_FUSED = [
+    # The best of a sweep on an H100, with no care for the registers of other GPUs.
+    _fused_diffusion(threads=32, points=4, ahead=8, rows=96),
+    _fused_diffusion(threads=32, points=4, ahead=6, rows=128),
+    _fused_diffusion(threads=32, points=4, ahead=4, rows=128),
+    _fused_diffusion(threads=64, points=4, ahead=6, rows=96),
+]
+_FUSED_TARGETS = [
+    Target("ceiling", 3.5),
+    Target("ceiling", variant="fused-memory"),
+    Target("port"),
+]
 _PLAIN = [_laplacian("plain", _plain_groups, wx=wx, wy=wy) for wx, wy in _PLAIN_SHAPES]
 _TILED = [
     _laplacian("tiled", _tiled_groups, wx=64, wy=4, ty=2, tz=2, band=0, prefetch=0),
@@ -109,17 +146,19 @@ def _targets(share_of_copy: float, against_plain: float, **by_card: float) -> li
     ]
 
 
+def _plane(nx: int, ny: int, steps: int) -> dict[str, int | str]:
+    return {"nx": nx, "ny": ny, "dtype": "f32", "steps": steps}
+
+
 def _cube(side: int, dtype: str, order: int) -> dict[str, int | str]:
     return {"nx": side, "ny": side, "nz": side, "dtype": dtype, "order": order}
 
 
 BENCHMARKS = [
-    Benchmark(
-        "diffusion", {"nx": 16384, "ny": 16384, "dtype": "f32"}, _DIFFUSION, _targets(0.98, 1.1)
-    ),
-    Benchmark(
-        "diffusion", {"nx": 16383, "ny": 16385, "dtype": "f32"}, _DIFFUSION, _targets(0.93, 1.1)
-    ),
+    Benchmark("diffusion", _plane(16384, 16384, steps=1), _DIFFUSION, _targets(0.98, 1.1)),
+    Benchmark("diffusion", _plane(16383, 16385, steps=1), _DIFFUSION, _targets(0.93, 1.1)),
+    Benchmark("diffusion", _plane(8192, 8192, steps=8), _FUSED, _FUSED_TARGETS),
+    Benchmark("diffusion", _plane(8191, 8193, steps=8), _FUSED, _FUSED_TARGETS),
     Benchmark("laplacian", _cube(512, "f64", 2), _PLAIN + _TILED, _targets(0.94, 1.04)),
     Benchmark("laplacian", _cube(512, "f32", 2), _PLAIN + _TILED, _targets(0.92, 1.04)),
     Benchmark("laplacian", _cube(512, "f32", 8), _PLAIN + _WINDOW, _targets(0.85, 1.3, H200=0.75)),

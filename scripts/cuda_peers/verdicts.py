@@ -9,9 +9,10 @@ from cuda_peers.advice import Advice
 from cuda_peers.peer import Benchmark, Mean
 from portbench.analysis.statistics import time_ratio
 from portbench.analysis.summary import result_of
+from portbench.kernels.diffusion import bytes_per_update
 from portbench.report import formats
 from portbench.results.estimates import median_seconds
-from portbench.results.records import Measurement
+from portbench.results.records import Case, Measurement
 from portbench.results.row import Ratio
 
 Row = dict[str, str]
@@ -31,12 +32,18 @@ def _fastest(rivals: Iterable[Measurement], variant: str | None = None) -> Measu
     return min(named, key=median_seconds, default=None)
 
 
+def _single_step_bytes(case: Case) -> float:
+    """Against a copy, several steps of diffusion count as that many single steps."""
+    each = bytes_per_update(str(case.sizes["dtype"])) if case.work.unit == "updates" else 1
+    return each * case.work.amount
+
+
 def _rate_ratio(ours: Measurement | None, other: Measurement | None) -> Ratio | None:
     if not (ours and other):
         return None
     if ours.case.kernel == other.case.kernel:
         return time_ratio(other, ours)
-    amounts = ours.case.work.amount / other.case.work.amount
+    amounts = _single_step_bytes(ours.case) / other.case.work.amount
     return Ratio(amounts * median_seconds(other) / median_seconds(ours), None)
 
 

@@ -114,7 +114,7 @@ def test_subgroup_variants_have_right_defaults_at_other_sizes(runner_at, kernel,
             {"m": 65_537, "n": 3, "layout": "row"},
             {"workgroup": 32, "rows": 1, "loads": 1, "width": 4},
         ),
-        ("diffusion", 0, {"nx": 3, "ny": 65_539, "dtype": "f32"}, {"wx": 32, "wy": 1}),
+        ("diffusion", 0, {"nx": 3, "ny": 65_539, "dtype": "f32", "steps": 1}, {"wx": 32, "wy": 1}),
     ],
 )
 def test_more_than_65535_workgroups(any_runner, name, variant, sizes, tuning):

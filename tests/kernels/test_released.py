@@ -21,6 +21,11 @@ SAVED = [
 ]
 
 
+def sizes_of(saved):
+    """The kernel may have more by now."""
+    return {**kernels.builtin(saved["kernel"]).awkward[0], **saved.get("sizes", {})}
+
+
 @pytest.mark.parametrize("saved", SAVED, ids="{0[kernel]}/{0[variant]}".format)
 def test_a_saved_tuning_table_still_picks_a_case_that_can_run(tmp_path, saved):
     kernel, spaces = kernels.builtin(saved["kernel"]), saved["spaces"]
@@ -37,7 +42,7 @@ def test_a_saved_tuning_table_still_picks_a_case_that_can_run(tmp_path, saved):
     rules = [{"variant": saved["variant"], "tuning": tuning} for tuning in usual]
     table = {"type": "portbench-tuning", "format": 1, "kernels": {kernel.name: rules}}
     (path := tmp_path / "table.json").write_text(json.dumps(table))
-    problem = Problem(kernel, saved.get("sizes", kernel.awkward[0]), adapter.max_binding_bytes)
+    problem = Problem(kernel, sizes_of(saved), adapter.max_binding_bytes)
     (picked,) = plan_tuned(selection.tuned_by(path), problem, adapter, ["all"])
     assert picked.job, picked.failure
     assert {name: picked.case.tuning[name] for name in spaces} in [rule["tuning"] for rule in rules]
@@ -51,5 +56,5 @@ def test_a_saved_shader_still_races(runner, tmp_path, saved):
     path.write_text(saved["wgsl"])
     variant, _ = variant_from_file(kernel, path, None)
     (tuning,) = select(kernel).configurations(variant)
-    outcome = check(runner, problem_on(runner, kernel, **saved["sizes"]), variant, **tuning)
+    outcome = check(runner, problem_on(runner, kernel, **sizes_of(saved)), variant, **tuning)
     assert outcome.status == "ok", outcome.reason

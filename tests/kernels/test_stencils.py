@@ -1,6 +1,9 @@
+import random
+
 import msgspec
 import numpy as np
 import pytest
+from families import runnable
 from helpers import check, edited, problem_on, variant_of
 
 from portbench import UsageError
@@ -72,7 +75,7 @@ def test_streamed_reference_equals_the_stencil_on_the_whole_grid():
 @pytest.mark.parametrize(
     ("module", "sizes", "limit"),
     [
-        (diffusion, {"nx": 61, "ny": 50, "dtype": "f64"}, 6000),
+        (diffusion, {"nx": 61, "ny": 50, "dtype": "f64", "steps": 1}, 6000),
         (laplacian, {"nx": 12, "ny": 11, "nz": 40, "dtype": "f32", "order": 8}, 9000),
     ],
 )
@@ -84,13 +87,13 @@ def test_slabs_are_right_and_cover_the_interior_once(runner, module, sizes, limi
     written = [layer for slab in grid.slabs for layer in slab[grid.radius : -grid.radius]]
     assert written == list(range(grid.radius, grid.extents[-1] - grid.radius))
     for variant in module.kernel.variants:
-        tuning = next(select(module.kernel).configurations(variant))
+        tuning = next(runnable(runner, problem, variant, random.Random(0), False))
         outcome = check(runner, problem, variant, **tuning)
         assert outcome.status == "ok", (variant.name, outcome.reason)
 
 
 def test_slabs_hold_the_same_field_as_the_whole_grid():
-    sizes = {"nx": 8, "ny": 30, "dtype": "f32"}
+    sizes = {"nx": 8, "ny": 30, "dtype": "f32", "steps": 1}
 
     def field(limit):
         pieces = Problem(diffusion.kernel, sizes, limit).pieces()
@@ -113,7 +116,7 @@ def test_slabs_hold_the_same_field_as_the_whole_grid():
     ids=["swapped axes", "single precision", "border written"],
 )
 def test_diffusion_faults_are_wrong(runner, tmp_path, old, new):
-    problem = problem_on(runner, diffusion.kernel, nx=20, ny=20, dtype="f64")
+    problem = problem_on(runner, diffusion.kernel, nx=20, ny=20, dtype="f64", steps=1)
     faulty = edited(variant_of(diffusion.kernel, "plain"), tmp_path, old, new)
     assert check(runner, problem, faulty, wx=32, wy=2).status == "wrong"
 
@@ -148,7 +151,7 @@ def test_a_device_with_a_lowered_limit_runs_in_slabs():
 def test_f64_is_skipped_where_the_adapter_lacks_it(runner):
     lacking = msgspec.structs.replace(runner.adapter, f64=False)
     for dtype, reason in (("f32", None), ("f64", "the adapter has no f64")):
-        problem = problem_on(runner, diffusion.kernel, nx=9, ny=9, dtype=dtype)
+        problem = problem_on(runner, diffusion.kernel, nx=9, ny=9, dtype=dtype, steps=1)
         plain = diffusion.kernel.variants[0]
         failure = plan_candidate(problem, plain, {"wx": 32, "wy": 2}, lacking).failure
         assert (failure and str(failure)) == reason

@@ -59,6 +59,8 @@ def test_the_page_makes_the_inputs_that_run_uses_for_every_built_in_kernel():
     ]
     laplacian = kernels.builtin("laplacian")
     problems.append(Problem(laplacian, laplacian.awkward[2], 2**27))
+    several_steps = {"nx": 61, "ny": 90, "dtype": "f32", "steps": 5}
+    problems.append(Problem(kernels.builtin("diffusion"), several_steps, 2**14))
     answers, stored = made_in_page(problems)
     assert answers == ["made"] * len(problems)
     assert max(stored) < 2048  # the vectors of gemv, and padding

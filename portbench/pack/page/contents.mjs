@@ -147,12 +147,14 @@ export function draw(recipe, values) {
   return values.byteLength;
 }
 
-function drawFloats(random, { bits, low, span }, values) {
+function drawFloats(random, { bits, low, span, spikes }, values) {
+  const [threshold, factor] = spikes ?? [Infinity, 1];
   for (let at = 0; at < values.length; at++) {
-    values[at] =
+    const value =
       bits === 32
         ? (random.next() >>> 8) / 2 ** 24
         : low + span * (((random.next() >>> 11) + random.next() * 2 ** 21) / 2 ** 53);
+    values[at] = value < threshold ? value : value * factor;
   }
 }
 
@@ -173,24 +175,29 @@ function drawIntegers(random, { bits, low, span, table }, values) {
   }
 }
 
-function applyStencil({ extents, radius, formula }, fields, buffer, poison) {
+function applyStencil(recipe, fields, buffer, poison) {
+  const { extents, radius, formula, steps, absolute, relative } = recipe;
   const [nx, ny, nz = 1] = extents;
   const names = fields.map((_, which) => `input${which}`);
-  const fillRow = new Function(
-    "values",
-    "i",
-    "end",
-    ...names,
-    `for (; i < end; i++) values[i] = ${formula};`,
-  );
-  new Uint32Array(buffer, 0, nx * ny * nz).fill(poison);
-  const values = new Float32Array(buffer);
   const border = extents.length === 3 ? radius : 0;
-  for (let z = border; z < nz - border; z++) {
-    for (let y = radius; y < ny - radius; y++) {
-      const row = (z * ny + y) * nx;
-      fillRow(values, row + radius, row + nx - radius, ...fields);
+  const fill = (values, inputs, stored) => {
+    const body = `for (; i < end; i++) { const value = ${formula}; values[i] = ${stored}; }`;
+    const fillRow = new Function("values", "i", "end", ...names, body);
+    for (let z = border; z < nz - border; z++) {
+      for (let y = radius; y < ny - radius; y++) {
+        const row = (z * ny + y) * nx;
+        fillRow(values, row + radius, row + nx - radius, ...inputs);
+      }
     }
+  };
+  const between = [];
+  const inputs = [...fields];
+  for (let step = 1; step < steps; step++) {
+    const values = (between[step % 2] ??= new Float64Array(fields[0]));
+    fill(values, inputs, "value");
+    inputs[0] = values;
   }
+  new Uint32Array(buffer, 0, nx * ny * nz).fill(poison);
+  fill(new Float32Array(buffer), inputs, `value + (${absolute} + ${relative} * Math.abs(value))`);
   return 4 * nx * ny * nz;
 }
