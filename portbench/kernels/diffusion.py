@@ -35,7 +35,7 @@ WEIGHT_X, WEIGHT_Y = DT * LAM / DX**2, DT * LAM / DY**2
 
 _INPUTS = ("t", "ci")
 # A point's effect shrinks about tenfold with each point that it travels, and would be lost in the
-# rounding after a few steps. So one point in 128 is far hotter, and shows a halo that is too narrow.
+# rounding after a few steps. So one point in 128 is far hotter, which shows up too narrow a halo.
 _SPIKES = 127 / 128, 2.0**30
 _STEPS_AT_FULL_SIZE = 32
 STEPS_TOLD_APART = 400  # in f32; past these, one step can be within the tolerance
@@ -227,7 +227,9 @@ def experiments(study: Study) -> Iterator[Experiment]:
     contenders = every("plain,rows,shuffle,vec4")
     yield from at_shapes(sizes, ["nx", "ny"], planes(study, narrow=19), contenders)
     several = sizes | {"steps": 8}
-    yield Experiment(several, [first("plain,rows"), every("fused-memory,fused-shuffle")])
+    lineups = [first("plain"), every("fused-memory,fused-shuffle")]
+    yield Experiment(several, [*lineups, first("rows", rows=[4])])
+    yield from at_shapes(several, ["nx", "ny"], planes(study, narrow=19), *lineups)
 
 
 kernel = Kernel(

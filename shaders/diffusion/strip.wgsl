@@ -20,7 +20,8 @@ struct Row {
     ci: Points,
 }
 
-// What a step keeps of its input: the row that it advances next, and the row above that.
+// What a step keeps of its input: the row that it advances next, and the row above that. The row
+// below comes from the step before, so each step runs one row behind it.
 struct Window {
     north: Points,
     centre: Row,
