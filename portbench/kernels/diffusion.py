@@ -144,12 +144,13 @@ def _rows_of_a_walk(p: Params) -> int:
     return ceil_div(p.ny - 2, ceil_div(p.ny - 2, most))
 
 
-def _in_strips(p: Params, overlap: int, shared_points: int, min_lanes: int = 4) -> Launch:
-    """Each halo has at most `overlap` threads. So many points of a row go through memory."""
+def _in_strips(p: Params, workgroup_reals: int) -> Launch:
     width = p.columns // p.workgroup
     require(width in (1, 2, 4), "a thread takes 1, 2 or 4 of a strip's columns")
-    require(overlap * width <= 8, "a dispatch takes at most 8 steps")
-    shares, rows = _shares(p.steps, overlap * width), _rows_of_a_walk(p)
+    require(p.overlap * width <= 8, "a dispatch takes at most 8 steps")
+    # An f64 takes two registers, so with more steps Intel's compiler would spill.
+    most_steps = min(p.overlap * width, 4 if p.dtype == "f64" else 8)
+    shares, rows = _shares(p.steps, most_steps), _rows_of_a_walk(p)
     steps, is_uneven = shares[0], shares[0] > shares[-1]
     stored_columns = p.columns - 2 * ceil_div(steps, width) * width
     points, uniforms = vector_of(p.dtype, width), (real(p, WEIGHT_Y), rows)
@@ -157,7 +158,7 @@ def _in_strips(p: Params, overlap: int, shared_points: int, min_lanes: int = 4) 
         p,
         lambda ny: (ceil_div(p.nx - 1, stored_columns), *fold(ceil_div(ny - 2, rows))),
         (p.workgroup,),
-        workgroup_reals=2 * 4 * shared_points,  # two buffers of four steps
+        workgroup_reals=workgroup_reals,
         weights=(WEIGHT_X / WEIGHT_Y, -2 - 2 * WEIGHT_X / WEIGHT_Y),
         more_uniforms=[(*uniforms, share) if is_uneven else uniforms for share in shares],
         Chunk=p.dtype if p.nx % width else points,
@@ -166,19 +167,17 @@ def _in_strips(p: Params, overlap: int, shared_points: int, min_lanes: int = 4) 
         # The fastest on an H100, for each width.
         AHEAD=ceil_div(steps * (3 if width == 2 else 2), 4),
     )
-    return dataclasses.replace(launch, min_lanes=min_lanes, context={"UNEVEN": is_uneven})
+    return dataclasses.replace(launch, context={"UNEVEN": is_uneven})
 
 
 def _fused_in_memory(p: Params) -> Launch:
-    # An f64 takes two registers, and Intel's compiler would spill.
-    overlap = p.overlap // 2 if p.dtype == "f64" else p.overlap
-    return _in_strips(p, overlap, shared_points=min(p.columns, 2 * p.workgroup))
+    sides = min(p.columns, 2 * p.workgroup)
+    return _in_strips(p, 2 * 4 * sides)  # two buffers of four steps
 
 
 def _fused_by_shuffles(p: Params) -> Launch:
-    if p.workgroup == 32:
-        return _in_strips(p, p.overlap, shared_points=0, min_lanes=32)
-    return _in_strips(p, p.overlap, shared_points=2 * p.workgroup // 4)
+    sides = 2 * p.workgroup // 4  # of the narrowest subgroups
+    return _in_strips(p, p.columns if p.workgroup == 32 else 2 * 4 * sides)
 
 
 def _in_blocks(

@@ -1,7 +1,8 @@
 // Several explicit steps of 2-D heat diffusion in one dispatch. A workgroup walks down a strip of the
 // grid. Each thread keeps two rows of every step in registers, and gets west and east from the
 {% if WORKGROUP == 32 %}
-// neighbouring lanes. The workgroup has to be one subgroup, so it needs at least 32 lanes.
+// neighbouring lanes. Needs subgroups, of any size. It is made for 32 lanes or more, where the workgroup
+// is one subgroup. With fewer it takes a slower walk, which has no shuffles.
 {% else %}
 // neighbouring lanes. Needs subgroups, of any size: their outermost points go through workgroup memory.
 {% endif %}
@@ -50,12 +51,17 @@ fn exchange(place: Place, own: Sides) -> Sides {
 {% endif %}
 
 #include "walk.wgsl"
+{% if WORKGROUP == 32 %}
+
+#include "walk_narrow.wgsl"
+{% endif %}
 
 @compute @workgroup_size(WORKGROUP)
 fn main(grid: Grid, subgroup: Subgroup, @builtin(subgroup_size) subgroup_size: u32) {
     #include "../report_size.wgsl"
     {% if WORKGROUP == 32 %}
     if subgroup_size < WORKGROUP {
+        walk_narrow(grid, thread_index(subgroup, subgroup_size));
         return;
     }
     {% endif %}

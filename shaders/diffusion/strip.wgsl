@@ -6,6 +6,11 @@ const WIDTH = COLUMNS / WORKGROUP;
 const STEPS = {{ STEPS }}u;
 // The rows that are loaded before they are needed.
 const AHEAD = {{ AHEAD }}u;
+{% if not SHIP %}
+// Only the launch reads these two.
+const OVERLAP = {{ OVERLAP }}u;
+const ROWS = {{ ROWS }}u;
+{% endif %}
 // Loops are written out for these values.
 const_assert WIDTH == {{ COLUMNS // WORKGROUP }}u && STEPS == {{ STEPS }}u && AHEAD == {{ AHEAD }}u;
 

@@ -52,6 +52,12 @@ fn store(x: u32, y: u32, value: Points) {
     {% endif %}
 }
 
+// Ci as `advance` takes it. Where it is zero, the border keeps its values.
+fn scaled(loaded_ci: Points, x: u32, y: u32) -> Points {
+    let scale = select(Points(), Points(params.scale), is_interior_column(x));
+    return select(Points(), scale * loaded_ci, y > 0u && y < params.ny - 1u);
+}
+
 // The centre row of a window, one step later.
 fn advance(window: Window, south: Row, west: Real, east: Real) -> Row {
     let centre = window.centre;
@@ -69,9 +75,7 @@ vec4({% for i in range(4) %}{{ "windows[%d].centre.t%s" % (steps[i], part) if i 
 {%- endmacro %}
 // Takes row y of the input through all the steps, which gives row y - STEPS of the result.
 fn advance_all(loaded: Row, x: u32, y: u32, place: Place) -> Points {
-    // Ci is scaled once for all the steps. Where it is zero, the border keeps its values.
-    let weight = select(Points(), Points(params.scale), is_interior_column(x));
-    let row0 = Row(loaded.t, select(Points(), weight * loaded.ci, y > 0u && y < params.ny - 1u));
+    let row0 = Row(loaded.t, scaled(loaded.ci, x, y));
     {% for steps in range(STEPS) | batch(4) %}
     {% set beside = "beside%d" % loop.index0 %}
 
@@ -99,12 +103,7 @@ fn advance_all(loaded: Row, x: u32, y: u32, place: Place) -> Points {
 }
 
 fn walk(grid: Grid, thread: u32, place: Place) {
-    let x = grid.group.x * STORED_COLUMNS + thread * WIDTH - HALO;
-    let is_halo = thread * WIDTH - HALO >= STORED_COLUMNS;
-    // A grid taller than 65,535 workgroups continues along z.
-    let top = min(1u + (grid.group.z * grid.groups.y + grid.group.y) * params.rows, params.ny - 1u);
-    let rows = min(params.rows, params.ny - 1u - top);
-    let stored_rows = select(rows, 0u, is_halo);
+    #include "walk_start.wgsl"
 
     // The walk reads STEPS more rows at each end, and its results lag STEPS rows behind.
     {% for i in range(AHEAD) %}

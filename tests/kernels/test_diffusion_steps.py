@@ -12,9 +12,12 @@ from in_process import cli
 
 from portbench import Params, Variant
 from portbench.analysis.compare import compare
+from portbench.devices.emulated import emulated_adapter
 from portbench.kernels import diffusion
+from portbench.plan.cases import plan_job
 from portbench.plan.problem import Problem
 from portbench.results import result_file
+from portbench.verify.emulation import Emulation
 
 KERNEL = diffusion.kernel
 MEMORY, SHUFFLE = (variant_of(KERNEL, name) for name in ("fused-memory", "fused-shuffle"))
@@ -64,6 +67,15 @@ def test_random_sizes_and_steps_are_right(runner_at, variant, lanes):
         tuning = next(runnable(runner, problem, variant, rng, True))
         outcome = check(runner, problem, variant, **tuning)
         assert outcome.status == "ok", (sizes, tuning, outcome.reason)
+
+
+@pytest.mark.parametrize("lanes", [16, 32])
+def test_a_workgroup_of_32_is_right_as_one_subgroup_and_as_two(lanes):
+    problem = Problem(KERNEL, {"nx": 98, "ny": 20, "dtype": "f32", "steps": 8}, 2**20)
+    job = plan_job(problem, SHUFFLE, first_default(SHUFFLE), emulated_adapter(lanes))
+    assert job.passes[0].workgroup == (32, 1, 1)
+    verdict = Emulation(problem).run(job, [lanes]).sizes[lanes]
+    assert not (verdict.faults or verdict.wrong or verdict.shortage)
 
 
 @pytest.mark.parametrize(
