@@ -253,7 +253,7 @@ kernel = Kernel(
         {"nx": 133, "ny": 21, "dtype": "f32", "steps": 1},
         {"nx": 68, "ny": 35, "dtype": "f32", "steps": 1},
         {"nx": 38, "ny": 19, "dtype": "f64", "steps": 2},
-        {"nx": 114, "ny": 7, "dtype": "f32", "steps": 15},
+        {"nx": 114, "ny": 8, "dtype": "f32", "steps": 15},
     ),
     variants=(
         Variant(
