@@ -8,7 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from cuda_peers.peer import Arrays, Benchmark, Peer, Run, Target, by_value, cuda_function
+from cuda_peers.peer import (
+    NEAR_OUR_BEST,
+    Arrays,
+    Benchmark,
+    Peer,
+    Run,
+    Target,
+    by_value,
+    cuda_function,
+)
 from portbench import Params, ceil_div
 from portbench.kernels import diffusion, laplacian
 from portbench.model.resources import NUMPY_TYPES
@@ -125,6 +134,7 @@ _FUSED = [
     _fused_diffusion(threads=64, points=4, ahead=6, rows=96),
 ]
 _FUSED_TARGETS = [
+    Target("ceiling", 3.5, advised=True),
     Target("ceiling", 3.5),
     Target("ceiling", variant="fused-memory"),
     Target("port"),
@@ -154,6 +164,12 @@ def _cube(side: int, dtype: str, order: int) -> dict[str, int | str]:
     return {"nx": side, "ny": side, "nz": side, "dtype": dtype, "order": order}
 
 
+def _odd_laplacian(order: int, share_of_copy: float) -> Benchmark:
+    sizes = _cube(501, "f32", order) | {"ny": 499, "nz": 503}
+    targets = [Target("ceiling"), Target("ceiling", share_of_copy, advised=True), NEAR_OUR_BEST]
+    return Benchmark("laplacian", sizes, _PLAIN, [*targets, Target("plain")], finalists=1)
+
+
 BENCHMARKS = [
     Benchmark("diffusion", _plane(16384, 16384, steps=1), _DIFFUSION, _targets(0.98, 1.1)),
     Benchmark("diffusion", _plane(16383, 16385, steps=1), _DIFFUSION, _targets(0.93, 1.1)),
@@ -162,5 +178,7 @@ BENCHMARKS = [
     Benchmark("laplacian", _cube(512, "f64", 2), _PLAIN + _TILED, _targets(0.94, 1.04)),
     Benchmark("laplacian", _cube(512, "f32", 2), _PLAIN + _TILED, _targets(0.92, 1.04)),
     Benchmark("laplacian", _cube(512, "f32", 8), _PLAIN + _WINDOW, _targets(0.85, 1.3, H200=0.75)),
+    _odd_laplacian(2, 0.85),
+    _odd_laplacian(8, 0.75),
     Benchmark("laplacian", _cube(1024, "f64", 2), _PLAIN + _TILED, _targets(0.90, 1.0)),
 ]
