@@ -6,7 +6,7 @@ from pathlib import Path
 from portbench.analysis.compiled import known_rows
 from portbench.analysis.platforms import gather
 from portbench.analysis.recommend import Advisor
-from portbench.analysis.workloads import find_workloads
+from portbench.analysis.workloads import advisable, find_workloads
 from portbench.results import result_file
 from portbench.results.records import Case
 
@@ -16,7 +16,8 @@ STUDIES = Path(__file__).parents[2] / "reports" / "studies"
 class Advice:
     def __init__(self, files: Sequence[Path]) -> None:
         result_set = result_file.read(files)
-        advisor = Advisor(find_workloads(gather(result_set)), known_rows(result_set))
+        workloads = advisable(find_workloads(gather(result_set)))
+        advisor = Advisor(workloads, known_rows(result_set))
         overall = (x for x in advisor.recommendations() if x.basis == "hardware" and not x.sizes)
         self._shipped = {each.kernel: each.shipped for each in overall}
 
