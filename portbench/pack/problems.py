@@ -125,7 +125,8 @@ class ProblemPacker:
 
     def _program(self, loaded: LoadedProblem, job: Job, spared: list[str]) -> Program:
         with BoundJob(loaded.resources, job) as bound:
-            reset, schedule = bound.reset(), loaded.schedule(bound, warms_up=True)
+            reset = [*bound.reset(), *bound.priming()]
+            schedule = loaded.schedule(bound, warms_up=True)
             marked = bound.timeable(1)[0]
             opening = marked[: not isinstance(bound.run[0], Call)]
             closing = marked[len(opening) + len(bound.run) :]

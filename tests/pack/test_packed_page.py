@@ -302,3 +302,23 @@ def test_a_study_stops_when_its_time_is_up_and_can_go_on(tab, tmp_path):
         visitor.page.get_by_text("Timing").wait_for(timeout=300_000)
         visitor.press("Pause")
         visitor.wait_for("Paused")
+
+
+CARRYING = """
+from dataclasses import replace
+from portbench.model.resources import Carried
+
+def carrying(name, condition):
+    text, launch = shader(name, "kept[i]")
+    text = text.replace("dst[i] =", f"if {condition} {{ kept[i] = 2u * src[i]; }} dst[i] =")
+    text += "@group(0) @binding(2) var<storage, read_write> kept: array<u32>;"
+    scratch = {"kept": Carried("u32", 1024)}
+    return pb.Variant(name, text, lambda p: replace(launch(p), scratch=scratch))
+
+kernel = replace(kernel, variants=[carrying("fresh", "true"), carrying("stale", "kept[i] == 0u")])
+"""
+
+
+def test_a_shader_that_trusts_what_the_last_run_left_gets_no_time(tab, tmp_path):
+    with visiting(tab, declared(tmp_path, DOUBLING + CARRYING, *SMALL)) as visitor:
+        assert statuses(visitor.run()) == {"fresh": "ok", "stale": "wrong"}
