@@ -1,6 +1,5 @@
 """Explicit steps of 2-D heat diffusion."""
 
-import dataclasses
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -154,7 +153,7 @@ def _in_strips(p: Params, workgroup_reals: int) -> Launch:
     steps, is_uneven = shares[0], shares[0] > shares[-1]
     stored_columns = p.columns - 2 * ceil_div(steps, width) * width
     points, uniforms = vector_of(p.dtype, width), (real(p, WEIGHT_Y), rows)
-    launch = _launch(
+    return _launch(
         p,
         lambda ny: (ceil_div(p.nx - 1, stored_columns), *fold(ceil_div(ny - 2, rows))),
         (p.workgroup,),
@@ -164,10 +163,10 @@ def _in_strips(p: Params, workgroup_reals: int) -> Launch:
         Chunk=p.dtype if p.nx % width else points,
         Points=points,
         STEPS=steps,
+        UNEVEN=is_uneven,
         # The fastest on an H100, for each width.
         AHEAD=ceil_div(steps * (3 if width == 2 else 2), 4),
     )
-    return dataclasses.replace(launch, context={"UNEVEN": is_uneven})
 
 
 def _fused_in_memory(p: Params) -> Launch:

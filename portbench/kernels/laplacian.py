@@ -199,6 +199,8 @@ def _workgroup(p: Params, row: int) -> tuple[int, int]:
 
 def _march(p: Params) -> Launch:
     saved = saved_constants(p)
+    if saved.keys() >= {"VECTOR", "BLOCK_Z"} and "BLOCK_Y" not in saved:
+        return _march_flat(p, saved["VECTOR"], saved["BLOCK_Z"])
     # Reading the border back, as the form by rows does at order 2, gains nothing in the cache.
     is_cached = p.order == 2 and p.nx * p.ny * p.nz <= _CACHED_POINTS
     if p.width == 1 or "BLOCK_Y" in saved or not (p.nx % 2 or is_cached):

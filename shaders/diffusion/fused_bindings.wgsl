@@ -25,6 +25,7 @@ struct Params {
 
 // Each array is nx by ny, x fastest. The border of `next` is left alone, so an array that passes T
 // from one dispatch to the next starts as a copy of `t`.
+// T must be finite everywhere, even at the corners.
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read> t: array<Chunk>;
 @group(0) @binding(2) var<storage, read> ci: array<Chunk>;

@@ -7,9 +7,10 @@ const STEPS = {{ STEPS }}u;
 // The rows that are loaded before they are needed.
 const AHEAD = {{ AHEAD }}u;
 {% if not SHIP %}
-// Only the launch reads these two.
+// Only the launch reads these.
 const OVERLAP = {{ OVERLAP }}u;
 const ROWS = {{ ROWS }}u;
+const UNEVEN = {{ UNEVEN | lower }};
 {% endif %}
 // Loops are written out for these values.
 const_assert WIDTH == {{ COLUMNS // WORKGROUP }}u && STEPS == {{ STEPS }}u && AHEAD == {{ AHEAD }}u;

@@ -52,10 +52,10 @@ fn store(x: u32, y: u32, value: Points) {
     {% endif %}
 }
 
-// Ci as `advance` takes it. Where it is zero, the border keeps its values.
+// Ci as `advance` takes it. On the border it is zero, whatever `ci` holds, so T keeps its values.
 fn scaled(loaded_ci: Points, x: u32, y: u32) -> Points {
-    let scale = select(Points(), Points(params.scale), is_interior_column(x));
-    return select(Points(), scale * loaded_ci, y > 0u && y < params.ny - 1u);
+    let is_interior_row = {{ "vec%d" % width if width > 1 else "bool" }}(y > 0u && y < params.ny - 1u);
+    return select(Points(), params.scale * loaded_ci, is_interior_row & is_interior_column(x));
 }
 
 // The centre row of a window, one step later.

@@ -1,5 +1,6 @@
 """Several steps of diffusion, in a dispatch each or fused."""
 
+import dataclasses
 import random
 from pathlib import Path
 
@@ -67,6 +68,19 @@ def test_random_sizes_and_steps_are_right(runner_at, variant, lanes):
         tuning = next(runnable(runner, problem, variant, rng, True))
         outcome = check(runner, problem, variant, **tuning)
         assert outcome.status == "ok", (sizes, tuning, outcome.reason)
+
+
+@pytest.mark.parametrize("variant", [MEMORY, SHUFFLE], ids=lambda variant: variant.name)
+def test_ci_on_the_border_is_never_used(runner, variant):
+    def data(p, rng):
+        for item in KERNEL.data(p, rng):
+            if item.buffer == "ci0":
+                item.values[[0, -1]] = item.values[:, [0, -1]] = np.inf
+            yield item
+
+    kernel = dataclasses.replace(KERNEL, data=data)
+    problem = problem_on(runner, kernel, nx=20, ny=10, dtype="f32", steps=3)
+    assert check(runner, problem, variant, **first_default(variant)).status == "ok"
 
 
 @pytest.mark.parametrize("lanes", [16, 32])

@@ -8,8 +8,10 @@ from families import runnable
 from helpers import check, problem_on, variant_of
 
 from portbench import kernels
+from portbench.plan.cases import plan_job
 from portbench.plan.jobs import plan_launch
 from portbench.plan.problem import Problem
+from portbench.plan.shader_file import variant_from_file
 
 
 def shape(rng, elements):
@@ -64,3 +66,36 @@ def test_a_large_gemv_of_any_shape_gets_enough_threads():
             threads = launch.constants["TEAMS"] * launch.constants["LANES"]
             assert 128 <= threads <= 256, sizes
             assert math.prod(launch.step_list[0].groups) >= 256, sizes
+
+
+@pytest.mark.parametrize(
+    ("name", "variant", "tuning", "printed", "raced", "status"),
+    [
+        (
+            "laplacian",
+            "march",
+            {"wx": 32, "wy": 8, "width": 2, "rows": 2, "depth": 2},
+            {"nx": 128, "ny": 128, "nz": 9, "dtype": "f32", "order": 2},
+            {"nz": 260},  # past the cache, where the rule takes the form by rows
+            "ok",
+        ),
+        (
+            "diffusion",
+            "fused-memory",
+            {"workgroup": 64, "columns": 64, "overlap": 2, "rows": 32},
+            {"nx": 9, "ny": 9, "dtype": "f32", "steps": 2},
+            {"steps": 3},  # which needs one more uniform
+            "skipped",
+        ),
+    ],
+)
+def test_a_printed_shader_is_not_launched_as_another_form(
+    runner, tmp_path, name, variant, tuning, printed, raced, status
+):
+    kernel, path = kernels.builtin(name), tmp_path / "saved.wgsl"
+    problem = problem_on(runner, kernel, **printed)
+    job = plan_job(problem, variant_of(kernel, variant), tuning, runner.adapter)
+    path.write_text(job.shaders[0].wgsl)
+    saved, _ = variant_from_file(kernel, path, None)
+    outcome = check(runner, problem_on(runner, kernel, **printed | raced), saved, **tuning)
+    assert outcome.status == status, outcome.reason
