@@ -263,7 +263,7 @@ kernel = Kernel(
             "register",
             shader("transpose", "register"),
             lambda p: _launch(p, rows=32),
-            {"workgroup": workgroups(32, 64, 128, 256)},
+            {"workgroup": workgroups(64, 32, 128, 256)},
             "no exchange: each lane holds a whole matrix",
             template=True,
         ),

@@ -41,10 +41,10 @@ def count_job(
     job: Job,
     lanes: int,
     seconds: float,
-    whole_work: int = sampling.WHOLE_WORK,
+    whole_work: int | None = None,
 ) -> JobCounts:
     """Of the chosen dispatches. It takes no more of `inputs` than it needs. Raises CaseFailure."""
-    run = _Run(declared, inputs, job, lanes, whole_work)
+    run = _Run(declared, inputs, job, lanes, whole_work or sampling.WHOLE_WORK)
     with run.device.time_limit(seconds):
         return run.counts()
 
