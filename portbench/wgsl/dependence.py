@@ -259,19 +259,31 @@ def _inputs(node: tree.Node) -> list[str]:
     return []
 
 
-def _exits(node: tree.Node) -> Iterator[tree.Expression]:
+def _exits(node: tree.Statement) -> list[tree.Expression]:
     """The conditions within a statement under which what follows it is left out."""
-    leaves = (tree.Return,) if _is_loop(node) else (tree.Return, tree.Break, tree.Continue)
-    for part in tree.walk(node):
-        if isinstance(part, tree.If) and any(
-            isinstance(each, leaves) for each in (*part.then, *part.otherwise)
-        ):
-            yield part.condition
+    found: list[tree.Expression] = []
 
+    def may_leave(node: tree.Statement, jumps: frozenset[type]) -> bool:
+        before, test = len(found), None
+        match node:
+            case tree.Block():
+                inner = node.body
+            case tree.If():
+                inner, test = node.then + node.otherwise, node.condition
+            case tree.Switch():
+                inner = tuple(each for case in node.cases for each in case.body)
+                jumps, test = jumps - {tree.Break}, node.selector
+            case tree.Loop():
+                inner, jumps = node.body, jumps - {tree.Break, tree.Continue}
+            case _:
+                return type(node) in jumps
+        leaving = [each for each in inner if may_leave(each, jumps)]
+        if leaving and test:
+            found.insert(before, test)
+        return bool(leaving)
 
-def _is_loop(node: tree.Node) -> bool:
-    last = node.body[-1] if isinstance(node, tree.Block) and node.body else node
-    return isinstance(last, tree.Loop)
+    may_leave(node, frozenset([tree.Return, tree.Break, tree.Continue]))
+    return found
 
 
 @functools.lru_cache(maxsize=8)
