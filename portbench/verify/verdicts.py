@@ -77,7 +77,7 @@ class Verdicts:
                     why, "see to what keeps it from ending; more time would not help", place=place
                 )
             if gap:
-                instances.append(Instance(gap, trial.draw))
+                instances += [] if self._is_refused(gap) else [Instance(gap, trial.draw)]
                 unjudged = unjudged or (None if trial.draw.is_extreme else gap.why)
         has_ended = all(trial.emulated.outputs for trial in examined.ordinary)
         if candidate.case.reference == "baseline" and has_ended and not (examined.working or wrong):
@@ -129,6 +129,14 @@ class Verdicts:
 
     def _is_waived(self, fault: Fault) -> bool:
         return is_waived(fault, self._shaders, self.allowed)
+
+    def _is_refused(self, gap: NotJudged) -> bool:
+        """Whether the emulator only stopped at a line that a compiler has refused too."""
+        return any(
+            isinstance(x, InvalidShader) and gap.why.startswith(f"{x.place}:")
+            for x in self.everywhere
+            if not self._is_waived(x)
+        )
 
     def _findings(self, instances: Iterable[Instance]) -> tuple[Finding, ...]:
         """Each cause once, with each of its faults as the draw that makes it gravest shows it."""

@@ -226,7 +226,11 @@ def test_a_run_that_wrote_nothing_is_unjudged_everywhere(tmp_path):
 
 # Why each is not judged, and a word of the advice that fits.
 UNJUDGED = {
-    "undeclared": ("dst[i] = nowhere(i);", "is not declared", "mend that line"),
+    "undeclared": (
+        "dst[i] = nowhere(i); // portbench: allow invalid-shader\n",
+        "is not declared",
+        "mend that line",
+    ),
     "endless": (ENDLESS, "never ends", "--buffer src=FILE.npy"),
     "endless past the end": (
         "var n = 0u; while tile[me + 64] == 0 { n = 0u; } dst[i] = n;",
@@ -244,6 +248,12 @@ def test_more_time_is_not_advised_where_it_cannot_help(tmp_path, name):
     (path := tmp_path / "bare.wgsl").write_text(shader(body))
     told = " ".join(in_process.cli("verify", path, "--adapter", "software:8").stdout.split())
     assert why in told and advice in told and "--timeout" not in told
+
+
+@linux_only
+def test_a_line_that_a_compiler_refuses_is_not_undecided_too(tmp_path):
+    for row in bare(tmp_path, "dst[i] = (i | vec2u(i)).x;"):
+        assert (row.status, [each.rule for each in row.findings]) == ("error", ["invalid-shader"])
 
 
 @linux_only
