@@ -22,7 +22,11 @@ def refuse_foreign_files(folder: Path) -> None:
         if (path := folder / name).exists():
             with path.open("rb") as file:
                 if mark not in file.read(200):
-                    raise UsageError(f"{path} is not from a report; give --out another folder")
+                    raise _foreign(path)
+
+
+def _foreign(path: Path) -> UsageError:
+    return UsageError(f"{path} is not from a report; give --out another folder")
 
 
 def write(folder: Path, files: Mapping[str, bytes]) -> None:
@@ -31,6 +35,9 @@ def write(folder: Path, files: Mapping[str, bytes]) -> None:
     earlier = (
         _LINKED_FIGURE.findall(markdown.read_text("utf-8", "replace")) if markdown.exists() else []
     )
+    for name in sorted(files.keys() - {*earlier, *_MARKS}):
+        if (path := folder / name).exists() and path.read_bytes() != files[name]:
+            raise _foreign(path)
     (folder / FIGURES).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=folder) as staging:
         staged = {name: Path(staging, str(number)) for number, name in enumerate(files)}

@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 
 from portbench import UsageError
 from portbench.report.document import write_report
+from portbench.report.folder import write as write_folder
 from portbench.results import result_file
 
 REPORTS = Path(__file__).parents[2] / "reports"
@@ -117,6 +118,14 @@ def test_only_an_earlier_report_is_replaced(tmp_path):
     (tmp_path / "README.md").write_text("my project")
     done = cli("report", tmp_path, "--out", tmp_path)
     assert done.returncode == 2 and text_of(tmp_path / "README.md") == "my project"
+
+
+def test_a_figure_of_one_s_own_is_not_replaced(tmp_path):
+    (mine := tmp_path / "figures/summary.svg").parent.mkdir()
+    mine.write_text("mine")
+    with pytest.raises(UsageError, match=r"summary\.svg is not from a report"):
+        write_folder(tmp_path, {"README.md": b"", "figures/summary.svg": b"new"})
+    assert mine.read_text() == "mine" and not (tmp_path / "README.md").exists()
 
 
 def test_files_with_no_results(tmp_path):
