@@ -135,7 +135,7 @@ def _shader(measurement: Measurement) -> tuple[str, str, str | None]:
 
 def has_outcome(measurement: Measurement) -> bool:
     """False for a case that was planned and never reached, or that was too large to try."""
-    if measurement.verdict and measurement.verdict.unjudged:
+    if measurement.is_unjudged:
         return False
     return bool(measurement.rounds) or measurement.status != "ok"
 

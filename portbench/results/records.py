@@ -231,6 +231,10 @@ class Measurement:
         return self.status == "ok" and bool(self.rounds)
 
     @property
+    def is_unjudged(self) -> bool:
+        return bool(self.verdict and self.verdict.unjudged)
+
+    @property
     def clock_held(self) -> bool:
         return all(record.clock_held for record in self.rounds.values())
 

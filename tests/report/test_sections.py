@@ -199,6 +199,12 @@ def test_one_s_own_files_open_with_their_results(tmp_path, outcome, is_right):
     assert bool(report.document.alerts) != is_right
 
 
+def test_what_was_not_judged_is_not_called_right(tmp_path):
+    race(tmp_path, adapter("Mine"), threadgroup=2.0, shuffle=1.5, hybrid="unjudged")
+    scope = Composed(tmp_path).headlines[1]
+    assert scope.endswith("1 case could not be judged.") and "right" not in scope
+
+
 @pytest.mark.parametrize(("at_eight", "is_explained"), [(0.2, True), (2.0, False)])
 def test_subgroup_sizes_pool_no_adapters(tmp_path, at_eight, is_explained):
     for name, seconds in (("A", 0.5), ("B", 2.0)):

@@ -311,7 +311,7 @@ def _emulated_cell(cases: Sequence[Measurement]) -> Cell:
     right = sum(map(is_right, cases))
     if failed := [measurement for measurement in cases if measurement.status in FAILURES]:
         return Cell(-1, absence(failed), f"{len(failed)} {absence(failed)}, {right} right")
-    if any(measurement.verdict and measurement.verdict.unjudged for measurement in cases):
+    if any(measurement.is_unjudged for measurement in cases):
         return Cell(None, "partly" if right else "not run", f"{right} right, and some not judged")
     if right:
         return Cell(None, "right", f"right in {phrases.counted(right, 'case')}")

@@ -91,6 +91,9 @@ def _scope(evidence: Evidence, cautions: int) -> str:
     elif not gpus:
         text += ", whose speed is no guide to a GPU's"
     text += f" ({counted(cautions, 'caution')})." if cautions else "."
+    skipped = (m for p in evidence.platforms for m in p.measurements if m.status == "skipped")
+    if unjudged := sum(measurement.is_unjudged for measurement in skipped):
+        return f"{text} {counted(unjudged, 'case')} could not be judged."
     return text if _failed(evidence) else f"{text} Every answer was right."
 
 
