@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable
 
-from portbench.results.estimates import TIE as TIE
 from portbench.results.estimates import (
     Starts,
     interval_around,
@@ -19,7 +18,7 @@ from portbench.results.estimates import (
 from portbench.results.records import Measurement, Round
 from portbench.results.row import Interval, Ratio
 
-NOISY = 1.05  # one that matters
+NOISY = 1.05  # the least ratio of two times that matters
 
 
 def time_ratio(numerator: Measurement, denominator: Measurement) -> Ratio:

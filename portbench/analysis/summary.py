@@ -6,10 +6,10 @@ from statistics import median
 from typing import NamedTuple, TypeVar
 
 from portbench.analysis.bandwidth import bandwidth
-from portbench.analysis.statistics import TIE, is_too_noisy, rate, time_ratio
+from portbench.analysis.statistics import is_too_noisy, rate, time_ratio
 from portbench.model.adapter import EMULATOR
 from portbench.model.values import rate_unit
-from portbench.results.estimates import median_seconds, time_interval
+from portbench.results.estimates import TIE, median_seconds, time_interval
 from portbench.results.records import FAILURES, Measurement
 from portbench.results.row import PipelineTime, Ratio, Result
 
@@ -89,7 +89,7 @@ def result_of(measurement: Measurement) -> Result:
         reason=measurement.verdict.reason if measurement.verdict else None,
         emulated=adapter.backend == EMULATOR,
         assumes_linear_lanes=bool(measurement.verdict and measurement.verdict.assumes_linear_lanes),
-        unjudged=bool(measurement.verdict and measurement.verdict.unjudged),
+        unjudged=measurement.is_unjudged,
         findings=list(measurement.verdict.findings) if measurement.verdict else [],
         emulated_lanes=adapter.subgroups.size if adapter.backend == EMULATOR else None,
         unit=rate_unit(case.work),

@@ -13,7 +13,6 @@ from msgspec import Struct
 from portbench.errors import CaseFailure, Shortage, Skip
 from portbench.model.adapter import Adapter
 from portbench.model.job import Bound, Checks, Clear, Copy, Grid, Indirect, Layout
-from portbench.model.job import Uniform as Uniform
 
 # What one submit may hold. Metal loses the device at about 1,360 passes.
 MOST_PASSES = 512

@@ -9,6 +9,7 @@ from portbench.analysis.workloads import conditions
 from portbench.model.adapter import WEBGPU_DEFAULT_LIMITS
 from portbench.model.values import show_params
 from portbench.report import formats
+from portbench.report.phrases import counted
 from portbench.results.compiled import chip
 
 _MOST_SIZES = 4
@@ -90,7 +91,7 @@ def compiled(choice: Choice) -> str:
     alike = grouped(choice.compiled_troubles.items(), lambda pair: pair[1])
     found = [f"{same[0][1]} on {', '.join(gpu for gpu, _ in same)}" for same in alike]
     count = len(set(map(chip, choice.compiled_for)))
-    return "; ".join(found) or f"no spill or failure on {count} GPU{'s' if count > 1 else ''}"
+    return "; ".join(found) or f"no spill or failure on {counted(count, 'GPU')}"
 
 
 def avoided(recommendation: Recommendation) -> str:

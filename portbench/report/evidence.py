@@ -19,6 +19,7 @@ from portbench.results.result_set import ResultSet
 
 MOST_DRAWN = 8  # adapters; the tables hold all of them
 _MOST_DRAWN_IN_SOFTWARE = 4
+MOST_WORKLOADS = 4  # of one kernel and kind; more make a sweep, for which one stands
 
 Contests = dict[Platform, Contest]
 
@@ -130,6 +131,11 @@ def _leading(platforms: Iterable[Platform], everyone: Iterable[Platform]) -> lis
 def is_quick(platform: Platform) -> bool:
     runs = platform.quick_runs
     return bool(runs) and any(m.run in runs and m.timed for m in platform.measurements)
+
+
+def unless_swept(of_kernel: list[Workload]) -> list[Workload]:
+    """All of them, or the first of a sweep."""
+    return of_kernel if len(of_kernel) <= MOST_WORKLOADS else of_kernel[:1]
 
 
 def sample_case(workload: Workload) -> Case:

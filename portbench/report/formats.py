@@ -62,6 +62,11 @@ def table(rows: Iterable[Mapping[str, object]], left: Sequence[str] = ()) -> str
     return "\n\n".join(map(drawn, bands))
 
 
+def set_flags(values: Mapping[str, object]) -> list[str]:
+    """The words of a command that give these parameters."""
+    return [word for name, value in values.items() for word in ("--set", f"{name}={value}")]
+
+
 def tally(statuses: Iterable[str]) -> str:
     return ", ".join(f"{count} {status}" for status, count in Counter(statuses).items())
 

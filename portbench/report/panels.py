@@ -11,7 +11,7 @@ from portbench.analysis.workloads import Contest, Workload
 from portbench.model.values import rate_unit, show_params
 from portbench.report import colours, formats, phrases
 from portbench.report.charts import Bar, Bars, Dots, Estimate, Lines, Row, Series
-from portbench.report.evidence import Evidence, is_quick, setting
+from portbench.report.evidence import Evidence, count, is_quick, setting
 from portbench.report.ranking import is_firm, leaders, over
 from portbench.results.records import Measurement
 from portbench.results.row import Ratio
@@ -145,6 +145,14 @@ def rate_lines(
     ]
     top = heading(platform, *details)
     return Lines(**top, x_label=x_label, y_label=scale.unit, series=series, **options)
+
+
+def best_at_each(
+    fastest_first: Sequence[Measurement], parameter: str, default: int = 0
+) -> dict[int, Measurement]:
+    """By the value of a tuning parameter, in rising order."""
+    best = {count(m.case.tuning, parameter, default): m for m in reversed(fastest_first)}
+    return {at: best[at] for at in sorted(best) if at}
 
 
 def by_variant(curves: Iterable[Curve]) -> dict[str, dict[int, Measurement]]:

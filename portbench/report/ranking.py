@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from portbench.analysis.platforms import Platform
-from portbench.analysis.statistics import TIE, is_too_noisy, rate, speedup
+from portbench.analysis.statistics import is_too_noisy, rate, speedup
 from portbench.analysis.workloads import Contest
 from portbench.report.content import Finding
 from portbench.report.phrases import named, span
+from portbench.results.estimates import TIE
 from portbench.results.row import Ratio
 
 Ratios = Mapping[Platform, Ratio | str]

@@ -187,7 +187,6 @@ def _numbers(question: Question, facts: Mapping[str, _Facts], first: Platform) -
     yield f"{method}. This shows the counts line by line:"
     case = next(facts[name] for name, *_ in question.pairs if name in facts).timed[first].case
     words = ["portbench", "profile", case.kernel, "--variant", case.variant]
-    for setting, value in (case.sizes | case.tuning).items():
-        words += ["--set", f"{setting}={value}"]
+    words += formats.set_flags(case.sizes | case.tuning)
     lanes = [] if _lanes(first) == _USUAL_LANES else ["--subgroup-size", str(_lanes(first))]
     yield Commands([shlex.join([*words, *lanes])])

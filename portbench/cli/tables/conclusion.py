@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from portbench.analysis.cautions import listed
-from portbench.analysis.statistics import TIE, is_too_noisy
+from portbench.analysis.statistics import is_too_noisy
 from portbench.model.values import show_params
 from portbench.report.phrases import times
+from portbench.results.estimates import TIE
 from portbench.results.records import FAILURES
 from portbench.results.row import Result
 

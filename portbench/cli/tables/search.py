@@ -62,5 +62,5 @@ def _listed(results: Sequence[Result]) -> str:
 
 
 def _flags(result: Result) -> str:
-    settings = (word for item in result.tuning.items() for word in ("--set", "{}={}".format(*item)))
+    settings = formats.set_flags(result.tuning)
     return formats.printable(shlex.join(["--variant", result.variant, *settings]))

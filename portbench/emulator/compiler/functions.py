@@ -41,8 +41,9 @@ class Function(Expressions):
     def compile(self, node: tree.Function) -> None:
         for loop in (each for each in tree.walk(node) if isinstance(each, tree.Loop)):
             for each in tree.walk(loop):
-                is_bare = isinstance(each, tree.Declare) and not each.variable.initialiser
-                if is_bare and isinstance(each, tree.Declare) and each not in self._declared:
+                if not isinstance(each, tree.Declare) or each.variable.initialiser:
+                    continue
+                if each not in self._declared:
                     self._declared[each] = self.code.unit.allocate(8)
                     self.code.store(LANE, self._declared[each], False)
         self._block(node.body)

@@ -294,7 +294,6 @@ class State(Record):
     began: int
     # What is running
     now: int  # moves on at each barrier, workgroup and dispatch
-    steps: int
     group: Group
     subgroup: Subgroup
     lane: Lane

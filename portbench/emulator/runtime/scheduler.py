@@ -136,7 +136,6 @@ def _stalls(group: Group) -> bool:
 
 def _step(subgroup: Subgroup) -> None:
     state.subgroup = subgroup
-    state.steps += 1
     position = subgroup.next
     first = Lane(subgroup.lanes)
     while first.position != position:

@@ -1,6 +1,6 @@
 """Why the bit transpose's variants differ: rows, stages, workgroups, threads and folding."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from portbench.analysis.platforms import Platform
@@ -22,6 +22,7 @@ from portbench.results.records import Case, Measurement
 from portbench.results.row import Ratio
 
 _STAGES = 5
+_ALL_ROWS = 32  # in a lane of `register`, which has no parameter for them
 _FOLDED = 2  # times the chained rate, which is far more than leaving out the salt can give
 
 
@@ -44,13 +45,7 @@ def build(evidence: Evidence) -> Iterator[Part]:
 
 
 def _rows_of(case: Case) -> int:
-    return count(case.tuning, "rows", 32)  # `register` has no such parameter
-
-
-def _best_at_each(timed: Sequence[Measurement], x: Callable[[Case], int]) -> dict[int, Measurement]:
-    """The measurements come fastest first."""
-    best = {x(measurement.case): measurement for measurement in reversed(timed)}
-    return {at: best[at] for at in sorted(best) if at}
+    return count(case.tuning, "rows", _ALL_ROWS)
 
 
 def _by_variant(contest: Contest) -> dict[str, list[Measurement]]:
@@ -62,7 +57,8 @@ def _rows(contests: Contests) -> Iterator[Item]:
     charts = []
     for platform, contest in contests.items():
         lines = {
-            name: _best_at_each(timed, _rows_of) for name, timed in _by_variant(contest).items()
+            name: panels.best_at_each(timed, "rows", _ALL_ROWS)
+            for name, timed in _by_variant(contest).items()
         }
         charts.append(panels.rate_lines(platform, "rows in each lane", lines))
     if charts:
@@ -93,7 +89,7 @@ def stages(contests: Contests) -> Figure:
             if count(measurement.case.tuning, "split") and _rows_of(measurement.case) == 1
         ]
         alike = max(grouped(split, lambda m: m.case.tuning.get("workgroup")), key=len, default=[])
-        by_stages = _best_at_each(alike, lambda case: count(case.tuning, "split"))
+        by_stages = panels.best_at_each(alike, "split")
         if len(by_stages) < 2:
             continue
         series = [Series("hybrid", {x: _milliseconds(m) for x, m in by_stages.items()})]
@@ -134,7 +130,7 @@ def _by_workgroup(contest: Contest) -> dict[str, dict[int, Measurement]]:
     for variant, timed in _by_variant(contest).items():
         fewest = min(_rows_of(measurement.case) for measurement in timed)
         alike = [measurement for measurement in timed if _rows_of(measurement.case) == fewest]
-        lines[variant] = _best_at_each(alike, lambda case: count(case.tuning, "workgroup"))
+        lines[variant] = panels.best_at_each(alike, "workgroup")
     return {variant: points for variant, points in lines.items() if len(points) > 1}
 
 

@@ -10,7 +10,14 @@ from portbench.model.values import rate_unit
 from portbench.report import formats, panels, ranking
 from portbench.report.charts import Bars, Lines
 from portbench.report.content import Detail, Figure, Finding, Headline, Item, Part, Table, part
-from portbench.report.evidence import Evidence, count, declaration, sample_case, title
+from portbench.report.evidence import (
+    MOST_WORKLOADS,
+    Evidence,
+    count,
+    declaration,
+    sample_case,
+    title,
+)
 from portbench.report.phrases import code, named, percent, span
 from portbench.report.ranking import figure_of, firm, over
 from portbench.report.sections import fused, memory, shapes
@@ -18,7 +25,6 @@ from portbench.report.sections.transpose import chained
 from portbench.results.records import Case
 from portbench.results.row import Ratio
 
-_MOST_WORKLOADS = 4  # of one kernel and kind; with more, one stands for all
 _MOST_IN_MARKDOWN = 10  # kernels
 # Beside many other kernels, the Markdown leaves out these, which add least.
 _MINOR, _MOST_WITH_MINOR = ("copy", "gemv-f16"), 5
@@ -62,7 +68,7 @@ def _shown(evidence: Evidence, kernel: str) -> list[Workload]:
         for workload in evidence.workloads
         if workload.kernel == kernel and not fused.is_fused(sample_case(workload))
     ]
-    few = all(len(same) <= _MOST_WORKLOADS for same in grouped(workloads, lambda w: w.kind))
+    few = all(len(same) <= MOST_WORKLOADS for same in grouped(workloads, lambda w: w.kind))
     return workloads if few else evidence.leading(kernel, lambda case: not fused.is_fused(case))
 
 

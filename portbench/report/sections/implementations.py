@@ -13,11 +13,9 @@ from portbench.model.adapter import DAWN, WGPU
 from portbench.report import panels, phrases
 from portbench.report.charts import Dots, Row
 from portbench.report.content import Detail, Figure, Finding, Item, Part, part
-from portbench.report.evidence import MOST_DRAWN, Evidence, title
+from portbench.report.evidence import MOST_DRAWN, Evidence, title, unless_swept
 from portbench.report.ranking import common_leaders, is_firm, leaders
 from portbench.results.row import Ratio
-
-_MOST_WORKLOADS = 4  # of one kernel; one with more is a sweep
 
 
 class _Pair(NamedTuple):
@@ -80,8 +78,7 @@ def _shared(
 ) -> Iterator[tuple[str, tuple[Contest, Contest]]]:
     shared = [w for w in evidence.workloads if usual in w.contests and other in w.contests]
     for kernel in evidence.timed_kernels:
-        workloads = [workload for workload in shared if workload.kernel == kernel]
-        for workload in workloads[: 1 if len(workloads) > _MOST_WORKLOADS else None]:
+        for workload in unless_swept([each for each in shared if each.kernel == kernel]):
             ours, theirs = workload.largest[usual], workload.largest[other]
             if ours.case.key.sizes == theirs.case.key.sizes:
                 yield title(workload), (ours, theirs)

@@ -126,14 +126,9 @@ def _by_factor(platform: Platform, contest: Contest) -> Iterator[Lines]:
     series = []
     for axis in "xyz":
         variant = f"tile-{axis}"
-        best = {
-            factor: measurement
-            for measurement in reversed(contest.fastest_first)
-            if measurement.case.variant == variant
-            and (factor := count(measurement.case.tuning, f"t{axis}"))
-        }
-        if best:
-            series.append(Series(variant, {x: speedup(best[x], untiled) for x in sorted(best)}))
+        timed = [each for each in contest.fastest_first if each.case.variant == variant]
+        if best := panels.best_at_each(timed, f"t{axis}"):
+            series.append(Series(variant, {x: speedup(each, untiled) for x, each in best.items()}))
     if series:
         axes: dict[str, Any] = {
             "x_label": "points for each thread",

@@ -10,11 +10,10 @@ from portbench.analysis.workloads import Workload
 from portbench.report import panels
 from portbench.report.charts import Cell, Grid, Row
 from portbench.report.content import Detail, Figure, Finding, Item, Part, Table, part
-from portbench.report.evidence import Evidence, title
+from portbench.report.evidence import Evidence, title, unless_swept
 from portbench.report.phrases import code, percent
 
 _MOST_COLUMNS, _LONGEST_HEADING = 5, 14
-_MOST_WORKLOADS = 4  # of one kernel; one with more is a sweep
 _COSTLY = 0.5  # a loss at which a cell is darkest
 
 Metrics = Mapping[Workload, Mapping[str, float | None]]
@@ -49,7 +48,7 @@ def build(evidence: Evidence, found: Metrics) -> Iterator[Part]:
         losses = {
             title(workload): _losses(workload, platforms)
             for same in grouped(alike, lambda workload: workload.kernel)
-            for workload in same[: 1 if len(same) > _MOST_WORKLOADS else None]
+            for workload in unless_swept(same)
         }
         if losses := {name: by_platform for name, by_platform in losses.items() if by_platform}:
             charts.append(_grid(platforms, losses))

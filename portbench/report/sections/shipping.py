@@ -11,7 +11,7 @@ from portbench.analysis.recommend import Advisor, Choice, PastLimits, Recommenda
 from portbench.analysis.summary import grouped
 from portbench.model.values import Value, show_params
 from portbench.model.words import joined
-from portbench.report import advice, phrases
+from portbench.report import advice, formats, phrases
 from portbench.report.charts import Dots, Row
 from portbench.report.content import (
     Commands,
@@ -256,7 +256,5 @@ def _rows(recommendation: Recommendation) -> Iterator[dict[str, str]]:
 def _command(recommendation: Recommendation, choice: Choice, sizes: dict[str, Value]) -> str:
     name = recommendation.kernel
     words = ["portbench", "source", name if name in kernels.names() else f"{name}.py"]
-    words += ["--variant", choice.variant]
-    for setting, value in (sizes | choice.tuning).items():
-        words += ["--set", f"{setting}={value}"]
+    words += ["--variant", choice.variant, *formats.set_flags(sizes | choice.tuning)]
     return shlex.join([*words, "--ship"])
