@@ -388,6 +388,8 @@ def test_odd_values_and_missing_cases_still_give_a_report(tmp_path, seed):
         lines = gzip.decompress((REPORTS / f"studies/{name}.jsonl.gz").read_bytes()).splitlines()
         records = list(map(json.loads, lines))
         cases = [record for record in records if record["type"] == "case"]
+        for record in (c for c in cases if c["kernel"] == "diffusion"):
+            record["sizes"].setdefault("steps", 1)  # or two that come out alike would get one id
         kept = {c["id"] for c in cases if rng.random() < (0.03, 0.3, 0.9)[seed % 3]}
         for record in rng.sample(cases, 150):
             values = record[rng.choice(["sizes", "tuning"])]
