@@ -222,7 +222,8 @@ def _strips(workgroup: tuple[int, ...], columns: int, overlap: int) -> dict[str,
 def experiments(study: Study) -> Iterator[Experiment]:
     (sizes,) = study.sizes(dtype="f32")
     yield Experiment(sizes, [study.defaults, first("plain,tile", study.all_checks)])
-    contenders = every("plain,rows,shuffle,vec4")
+    # Advice for any number of steps goes to a variant that was timed everywhere, so fused ones are.
+    contenders = every("plain,rows,shuffle,vec4,fused-memory,fused-shuffle")
     yield from at_shapes(sizes, ["nx", "ny"], planes(study, narrow=19), contenders)
     several = sizes | {"steps": 8}
     lineups = [first("plain"), every("fused-memory,fused-shuffle")]

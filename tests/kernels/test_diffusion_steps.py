@@ -15,8 +15,10 @@ from portbench import Params, Variant
 from portbench.analysis.compare import compare
 from portbench.devices.emulated import emulated_adapter
 from portbench.kernels import diffusion
+from portbench.model.experiments import Study
 from portbench.plan.cases import plan_job
 from portbench.plan.problem import Problem
+from portbench.plan.selection import select
 from portbench.results import result_file
 from portbench.verify.emulation import Emulation
 
@@ -161,3 +163,15 @@ def test_the_first_release_timed_one_step():
     file = Path(__file__).parents[1] / "data" / "h100-format-1.jsonl.gz"
     timed = [m for m in result_file.read([file]).measurements.values() if m.timed]
     assert {m.case.sizes["steps"] for m in timed if m.case.kernel == "diffusion"} == {1}
+
+
+def test_a_study_times_the_fused_variants_on_every_problem():
+    """Or the advice for all sizes could only be `plain`."""
+    sizes = {"nx": 8192, "ny": 8192, "dtype": "f32", "steps": 1}
+    study = Study(emulated_adapter(32), False, 2**28, lambda **_: [sizes])
+    experiments = list(diffusion.experiments(study))
+    assert {each.sizes["steps"] for each in experiments if each.purpose == "shape"} == {1, 8}
+    for each in experiments:
+        named = (select(KERNEL, filter(None, [lineup.variants])) for lineup in each.lineups)
+        timed = {variant.name for selection in named for variant in selection.variants}
+        assert {MEMORY.name, SHUFFLE.name} <= timed, each.sizes
