@@ -35,23 +35,29 @@ fn multiply(band: u32, team: u32, lane: u32, start: u32, stop: u32) {
     var sums = vec4f();
     {% if loads_ahead %}
     // So few threads keep the memory busy only if each asks for a new quad as it uses up the last.
+    var first = start + team;
     {% for i in range(BATCH) %}
-    var quad{{ i }} = load_column(start + team + {{ i }}u * TEAMS, end, offset);
+    var quad{{ i }} = load_column(first + {{ i }}u * TEAMS, end, offset);
     {% endfor %}
-    {% endif %}
-    for (var first = start + team; first < end; first += BATCH * TEAMS) {
+    for (; first + (BATCH - 1u) * TEAMS < end; first += BATCH * TEAMS) {
         {% for i in range(BATCH) %}
-        {
-            let column = first + {{ i }}u * TEAMS;
-            {% if loads_ahead %}
-            sums = add_column(sums, quad{{ i }}, column, end);
-            quad{{ i }} = load_column(column + BATCH * TEAMS, end, offset);
-            {% else %}
-            sums = add_column(sums, load_column(column, end, offset), column, end);
-            {% endif %}
-        }
+        sums += floats(quad{{ i }}) * x[first + {{ i }}u * TEAMS];
+        quad{{ i }} = load_column(first + (BATCH + {{ i }}u) * TEAMS, end, offset);
         {% endfor %}
     }
+    // What is left of a batch is in the cache by now. Holding it would take too many registers.
+    if first < end {
+        {% for i in range(BATCH) %}
+        sums = add_column(sums, load_column(first + {{ i }}u * TEAMS, end, offset), first + {{ i }}u * TEAMS, end);
+        {% endfor %}
+    }
+    {% else %}
+    for (var first = start + team; first < end; first += BATCH * TEAMS) {
+        {% for i in range(BATCH) %}
+        sums = add_column(sums, load_column(first + {{ i }}u * TEAMS, end, offset), first + {{ i }}u * TEAMS, end);
+        {% endfor %}
+    }
+    {% endif %}
     {% if SKEWED %}
     // Places before the first wrap round, and so count as past the end.
     let places = 4u * lane + vec4(0u, 1u, 2u, 3u) - skew;
