@@ -25,6 +25,7 @@ from portbench.results.tuning_table import TABLE_VERSION, Rule, TuningTable
 
 _WORTH_A_SECOND = 1.005
 _WORTH_TWO = 0.05  # of the worst loss, that a second shader has to take away
+_UNTRIED = 0.25  # the efficiency that a configuration is ranked with where it was not run
 _GAP = 1e6  # as a slowdown, more than any that was timed
 
 
@@ -385,7 +386,7 @@ def _by_problem(cells: Iterable[_Cell]) -> list[list[_Cell]]:
 
 
 def _cost(shapes: Iterable[_Cell], configuration: Configuration) -> float:
-    efficiencies = (cell.efficiencies.get(configuration) for cell in shapes)
+    efficiencies = (cell.efficiencies.get(configuration, _UNTRIED) for cell in shapes)
     return sum(1 / efficiency if efficiency else _GAP for efficiency in efficiencies)
 
 
@@ -399,5 +400,8 @@ def _uses(
 
 
 def _score(cells: Iterable[_Cell], shipped: Sequence[Configuration]) -> tuple[int, float]:
-    reached = [x for cell, used in _uses(cells, shipped) if (x := cell.efficiencies.get(used))]
+    """Where it was not run, it counts as slow. Were that a gap, one partial file would leave only
+    the baseline to advise."""
+    uses = _uses(cells, shipped)
+    reached = [x for cell, used in uses if (x := cell.efficiencies.get(used, _UNTRIED))]
     return len(reached), len(reached) / (sum(1 / efficiency for efficiency in reached) or 1)

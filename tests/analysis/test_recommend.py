@@ -329,3 +329,15 @@ def test_quick_times_do_not_outvote_full_ones(tmp_path):
     write(tmp_path / "b.jsonl", adapter("B"), case("poor", 1.0), quick=True)
     (advice,) = cli_json("recommend", tmp_path)
     assert (advice["ship"]["variant"], advice["quick"]) == ("good", False)
+
+
+@pytest.mark.parametrize(
+    ("there", "slowdown", "shipped"),
+    [(None, 10, "new"), (None, 1.5, "old"), ("skipped", 10, "old")],
+)
+def test_a_file_without_a_variant_does_not_rule_it_out(tmp_path, there, slowdown, shipped):
+    write(tmp_path / "a.jsonl", adapter("A"), case("old", slowdown), case("new", 1.0))
+    write(tmp_path / "b.jsonl", adapter("B"), case("old", 1.0), case("new", there))
+    (advice,) = advisor(tmp_path).recommendations()
+    assert advice.ship.variant == shipped
+    assert advice.ship.gaps == ({"B": "not run"} if shipped == "new" else {})
