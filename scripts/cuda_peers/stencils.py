@@ -176,8 +176,15 @@ BENCHMARKS = [
     Benchmark("diffusion", _plane(8192, 8192, steps=8), _FUSED, _FUSED_TARGETS),
     Benchmark("diffusion", _plane(8191, 8193, steps=8), _FUSED, _FUSED_TARGETS),
     Benchmark("laplacian", _cube(512, "f64", 2), _PLAIN + _TILED, _targets(0.94, 1.04)),
-    Benchmark("laplacian", _cube(512, "f32", 2), _PLAIN + _TILED, _targets(0.92, 1.04)),
-    Benchmark("laplacian", _cube(512, "f32", 8), _PLAIN + _WINDOW, _targets(0.85, 1.3, H200=0.75)),
+    Benchmark(
+        "laplacian", _cube(512, "f32", 2), _PLAIN + _TILED, [*_targets(0.92, 1.04), NEAR_OUR_BEST]
+    ),
+    Benchmark(
+        "laplacian",
+        _cube(512, "f32", 8),
+        _PLAIN + _WINDOW,
+        [*_targets(0.85, 1.3, H200=0.75), NEAR_OUR_BEST],
+    ),
     _odd_laplacian(2, 0.85),
     _odd_laplacian(8, 0.75),
     Benchmark("laplacian", _cube(1024, "f64", 2), _PLAIN + _TILED, _targets(0.90, 1.0)),
