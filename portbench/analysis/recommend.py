@@ -24,6 +24,7 @@ from portbench.results.row import Ratio
 from portbench.results.tuning_table import TABLE_VERSION, Rule, TuningTable
 
 _WORTH_A_SECOND = 1.005
+_GOOD_ENOUGH = 0.15  # a worst loss for which nobody would keep a second shader
 _WORTH_TWO = 0.05  # of the worst loss, that a second shader has to take away
 _UNTRIED = 0.25  # the efficiency that a configuration is ranked with where it was not run
 _GAP = 1e6  # as a slowdown, more than any that was timed
@@ -74,13 +75,12 @@ class Recommendation(Struct, kw_only=True):
 
     @property
     def shipped(self) -> Sequence[Choice]:
-        """The pair if it fills a gap or takes much of the loss away, and otherwise the one."""
+        """The pair if it fills a gap or takes much of a large loss away, and otherwise the one."""
         one, pair = self.ship, self.pair
-        if pair and (
-            len(pair[0].gaps) < len(one.gaps) or one.worst_loss - pair[0].worst_loss > _WORTH_TWO
-        ):
-            return pair
-        return [one]
+        if pair is None:
+            return [one]
+        gains = one.worst_loss > max(_GOOD_ENOUGH, pair[0].worst_loss + _WORTH_TWO)
+        return pair if gains or len(pair[0].gaps) < len(one.gaps) else [one]
 
 
 class _Cell(NamedTuple):

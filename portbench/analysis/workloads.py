@@ -34,9 +34,10 @@ Efficiencies = dict[Configuration, float]
 class Contest:
     """The rivals on one problem of one platform."""
 
-    def __init__(self, measurements: Sequence[Measurement]) -> None:
+    def __init__(self, measurements: Sequence[Measurement], baseline: str | None = None) -> None:
         self.measurements = measurements
         self.case = measurements[0].case
+        self.baseline = baseline or self.case.baseline
         self.fastest_first = sorted((m for m in measurements if m.timed), key=median_seconds)
 
     def best(self, variant: str | None = None, **tuning: int) -> Measurement | None:

@@ -102,14 +102,14 @@ def _bar(
 ) -> Bar:
     if (best := contest.best(variant, **tuning)) is None:
         return Bar(None, contest.absence(variant, **tuning))
-    gain = over(contest, variant, contest.case.baseline, **tuning)
+    gain = over(contest, variant, contest.baseline, **tuning)
     details = {
         "speed-up": formats.ratio(gain) if isinstance(gain, Ratio) else "",
         "share of the copy rate": formats.share(copy_share(platform, best)),
         "configuration": show_params(best.case.tuning),
         "sizes": show_params(contest.case.sizes),
     }
-    if variant == contest.case.baseline:
+    if variant == contest.baseline:
         text = "1x"
     elif isinstance(gain, Ratio) and not contest.is_quick(platform):
         text = phrases.times(gain.value) if is_firm(gain) else "noisy"
@@ -126,7 +126,7 @@ def _emphases(platform: Platform, contest: Contest) -> dict[str, int]:
     leading = [] if found.too_noisy or contest.is_quick(platform) else found.variants
     emphases = dict.fromkeys(contest.variants, colours.OTHER)
     emphases |= dict.fromkeys(leading, colours.LEADER)
-    return emphases | {contest.case.baseline: colours.BASELINE}
+    return emphases | {contest.baseline: colours.BASELINE}
 
 
 def rate_lines(

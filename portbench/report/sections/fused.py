@@ -50,7 +50,16 @@ def bars(evidence: Evidence) -> Iterator[Bars]:
         limits = {_single_step_limit(platform, contest.case) for _, contest, *_ in groups}
         limit = limits.pop() if len(limits) == 1 else None
         mark = ("limit of single steps", limit) if limit else None
-        yield panels.rate_bars(platform, groups, mark=mark)
+        yield panels.rate_bars(platform, list(map(_against_the_best_apart, groups)), mark=mark)
+
+
+def _against_the_best_apart(group: panels.BarGroup) -> panels.BarGroup:
+    """A study runs the kernel's baseline untuned here, which would flatter the fused variants."""
+    name, contest, variants, tuning = group
+    if (apart := _fastest(contest, False)) is None:
+        return group
+    shown = [apart.case.variant, *(each for each in variants if each in _FUSED)]
+    return name, Contest(contest.measurements, baseline=shown[0]), shown, tuning
 
 
 def _single_step_limit(platform: Platform, case: Case) -> float | None:
