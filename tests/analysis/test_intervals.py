@@ -7,7 +7,7 @@ from statistics import fmean, median
 import pytest
 from made_up import adapter, case, result_set
 
-from portbench.analysis.statistics import is_too_noisy, time_ratio
+from portbench.analysis.statistics import NOISY, is_too_noisy, time_ratio
 from portbench.analysis.summary import summarize
 from portbench.cli.tables import search, timings
 from portbench.kernels import builtin
@@ -86,15 +86,27 @@ def test_an_interval_by_hand():
     assert (low, high) == pytest.approx((1 / 1.2671, 1.2671), rel=1e-4)
 
 
+def reaches_in(study, other_shapes):
+    """Half the relative width of each interval, sorted: of the times, and then of the speedups."""
+    results = summarize(result_file.read([ROOT / study]).measurements.values())
+    results = [r for r in results if (r.purpose == "shape") == other_shapes]
+    times = [Ratio(r.seconds, r.interval) for r in results if r.seconds]
+    for estimates in (times, [r.speedup for r in results if r.speedup]):
+        yield sorted((e.interval[1] - e.interval[0]) / 2 / e.value for e in estimates)
+
+
 @pytest.mark.parametrize(
     "study", ["tests/data/h100-format-1.jsonl.gz", "reports/studies/h100.jsonl.gz"]
 )
 def test_intervals_stay_narrow_on_an_h100(study):
-    results = summarize(result_file.read([ROOT / study]).measurements.values())
-    times = [Ratio(r.seconds, r.interval) for r in results if r.seconds]
-    for estimates in (times, [r.speedup for r in results if r.speedup]):
-        reaches = sorted((e.interval[1] - e.interval[0]) / 2 / e.value for e in estimates)
+    for reaches in reaches_in(study, other_shapes=False):
         assert median(reaches) < 0.002 and reaches[len(reaches) * 9 // 10] < 0.01
+
+
+def test_other_shapes_are_timed_well_enough_to_rank():
+    """They get one sample a round, and many take only microseconds."""
+    for reaches in reaches_in("reports/studies/h100.jsonl.gz", other_shapes=True):
+        assert median(reaches) < 0.01 and 1 + reaches[len(reaches) * 9 // 10] < NOISY
 
 
 DRIFT = [1.0, 1.2, 1.4, 1.6, 1.8, 2.0]
