@@ -279,10 +279,17 @@ def test_advice_for_all_has_each_command_and_what_passes_the_limits_comes_second
     ) in report.text("what-to-ship")
 
 
-def test_each_of_a_pair_has_its_own_loss():
-    rows = Composed(REPORTS / "studies" / "h100.jsonl.gz").table("what-to-ship", "What to ship")
-    losses = {row[2]: float(row[4].rstrip("%")) for row in rows if row[0] == "transpose"}
-    assert losses["streaming"] < 1 < losses["chained"]
+def test_each_of_a_pair_has_its_own_loss(tmp_path):
+    for name, tuned in {"A": (9.0, 0.9), "B": (9.0, 2.0)}.items():
+        times = {"rows": (1.0, 9.0), "columns": (9.0, 1.0), "tuned": tuned}
+        cases = [
+            case(variant, seconds, kernel="gemv", sizes={"layout": layout})
+            for variant, pair in times.items()
+            for layout, seconds in zip(("row", "column"), pair, strict=True)
+        ]
+        write(tmp_path / f"{name}.jsonl", adapter(name), *cases)
+    rows = Composed(tmp_path).table("what-to-ship", "What to ship")
+    assert {row[1]: row[3] for row in rows} == {"rows": "0%", "columns": "10%"}
 
 
 def test_a_pair_is_advised_as_a_pair_with_its_commands(tmp_path):
