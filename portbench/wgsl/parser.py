@@ -226,7 +226,7 @@ class _Parser:
             return target
         operator = self.peek()
         if self.accept("++") or self.accept("--"):
-            return syntax.Assignment(at, target, operator[0], syntax.Literal(at, "1"))
+            return syntax.Assignment(at, target, operator[0], syntax.Literal(at, "1"), is_step=True)
         self.expect(operator if operator in _COMPOUND else "=")
         return syntax.Assignment(at, target, operator[:-1] or None, self.expression())
 

@@ -7,7 +7,7 @@ from portbench.wgsl import operators, swizzles, syntax, tree
 from portbench.wgsl.conversions import common_scalar, converted, materialised
 from portbench.wgsl.errors import Invalid
 from portbench.wgsl.expressions import Expressions, Meaning, on_atomic
-from portbench.wgsl.types import BOOL, VOID, Atomic, Reference, Type
+from portbench.wgsl.types import BOOL, VOID, Atomic, Reference, Scalar, Type
 
 
 def word(node: syntax.Expression) -> str:
@@ -151,6 +151,8 @@ class Statements(Expressions):
             return tree.Evaluate(*place, on_atomic("atomicStore", target, self.value(node.value)))
         if node.operator is None:
             return tree.Assign(*place, target, self.value(node.value, store), components)
+        if node.is_step and not (isinstance(store, Scalar) and store.is_integer):
+            raise Invalid(f"`{node.operator * 2}` needs an integer, found {store}")
         old = tree.Load(*place, store, target)
         _, value, type_ = operators.sides(node.operator, old, self.value(node.value))
         if type_ != store:

@@ -78,6 +78,7 @@ class Assignment(Node):
     target: Expression | None  # None for `_`
     operator: str | None  # of a compound assignment
     value: Expression
+    is_step: bool = False  # written as `++` or `--`
 
 
 @dataclass(slots=True)

@@ -135,6 +135,8 @@ def test_a_texture_may_have_atomic_access():
         ("let x = 1 / 0;", "divides by zero"),
         ("let x = vec2(1, 2).z;", "no member `z`"),
         ("let x = 1; x = 2;", "only a `var`"),
+        ("var x = 1.0; x++;", "`++` needs an integer, found f32"),
+        ("var x = vec2u(); x--;", "`--` needs an integer, found vec2<u32>"),
         ("break;", "in no loop"),
         ("const_assert 1 > 2;", "const_assert fails"),
         ("let x = “1”;", "U+201C"),
