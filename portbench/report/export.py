@@ -33,6 +33,7 @@ def _flat(row: Row, header: Header) -> Mapping[str, object]:
     measurement, result = row
     fields = msgspec.structs.asdict(result)
     flat = {name: value for name, value in fields.items() if name not in _NESTED}
+    flat["findings"] = " | ".join(f"{each.severity}: {each.headline}" for each in result.findings)
     flat |= _bounds("seconds", result.interval)
     for name in _RATIOS:
         ratio = fields[name]

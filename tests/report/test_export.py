@@ -24,3 +24,10 @@ def test_csv_agrees_with_the_json_rows():
     rows = cli_json("export", study)
     assert frame.rate.fillna(0).tolist() == pytest.approx([row["rate"] or 0 for row in rows])
     assert frame.best.dtype == bool and frame["params.workgroup"].max() == 1024
+
+
+def test_findings_are_words_in_csv():
+    study = REPORTS / "studies/emulated.jsonl.gz"
+    cells = pandas.read_csv(io.StringIO(cli("export", study).stdout)).findings.dropna()
+    assert len(cells) == sum(bool(row["findings"]) for row in cli_json("export", study))
+    assert cells.str.match(r"warning: \S+: limit: needs a ").all()
