@@ -74,6 +74,7 @@ class Chain:
     notes: Sequence[str] = ()
     caveats: Sequence[str] = ()  # what a conclusion has to say as well
     uncompared: str | None = None  # why a changed shader cannot be held to all that it affects
+    left_out: str | None = None  # which read-backs are not compared
     is_unordered: Callable[[str], bool] = lambda _: False  # whether atomics set an output's order
 
     @property

@@ -93,8 +93,14 @@ def test_a_change_with_more_outputs_than_are_compared_is_undecided(edit):
         ):
             assert row["seconds"] is None and "all that it affects" in row["reason"]
         assert Verified(program, variants=edit(WRONG_ONCE)).conclusion == "Undecided"
-        own = Verified(program)
-    assert own.conclusion == "Passed" and "Not every read-back could be compared" in own.text
+
+
+@pytest.mark.parametrize(("room", "conclusion"), [(3, "Undecided"), (12, "Passed")])
+def test_a_read_back_that_is_not_compared_is_undecided(room, conclusion):
+    with mock.patch.object(chain, "_MOST_READ_BACKS", room):
+        own = Verified(frames(range(13)))
+    assert own.conclusion == conclusion
+    assert ("of 12 read-backs are not compared" in own.text) == (conclusion == "Undecided")
 
 
 @pytest.mark.parametrize(("turns", "conclusion"), [(1, "Passed"), (2, "Undecided")])

@@ -68,6 +68,7 @@ class ChainBuilder:
         self._notes: list[str] = []
         self._caveats: list[str] = []
         self._uncompared: str | None = None
+        self._left_out: str | None = None
         self._told: tuple[int, int] | None = None
         sizes = {size for each in recording.devices for size in each.real_lanes or ()}
         self._own_lanes = min(sizes) if len(sizes) == 1 and sizes <= set(SUBGROUP_SIZES) else None
@@ -106,6 +107,7 @@ class ChainBuilder:
             notes=list(dict.fromkeys(self._notes)),
             caveats=self._caveats,
             uncompared=self._uncompared,
+            left_out=self._left_out,
         )
 
     def _is_chosen(self, pipeline: str) -> bool:
@@ -210,7 +212,11 @@ class ChainBuilder:
                 f"Of {len(read_backs):,} read-backs, {count:,} are compared, with the last of "
                 "each kind."
             )
-            self._caveats.append("Not every read-back could be compared.")
+            self._left_out = (
+                f"{len(read_backs) - count:,} of {len(read_backs):,} read-backs are not compared: "
+                f"there is room for {_MOST_READ_BACKS:,} or {_MOST_READ_BYTES // 2**20} MiB, and "
+                "for a texture's last contents"
+            )
         return kept
 
     def _why_not_all(self, affected: Sequence[_Reading]) -> str | None:

@@ -62,9 +62,8 @@ class ChainExaminer:
         except Shortage as error:
             shortage = error.with_traceback(None)
         found, gaps = walk.found, list(self._gaps())
-        if edit_of and self._chain.uncompared:
-            place = entry_point(job.chosen[0])
-            gaps.append(NotJudged(self._chain.uncompared, SHORTEN_IT, place=place))
+        if why := (self._chain.uncompared if edit_of else None) or self._chain.left_out:
+            gaps.append(NotJudged(why, SHORTEN_IT, place=entry_point(job.chosen[0])))
         self._note_effort(found, configuration.variant.name, len(job.chosen))
         self._note_read_backs(found, configuration.variant.name)
         emulated = Emulated(
