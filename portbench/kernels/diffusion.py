@@ -71,6 +71,10 @@ def _copies(p: Params) -> Sequence[str]:
     return ("t_ping", "t_pong")[: p.steps - 1]
 
 
+def _originals(p: Params) -> dict[str, str]:
+    return {f"{name}{n}": f"t{n}" for n in range(len(grid(p).slabs)) for name in _copies(p)}
+
+
 def bytes_per_update(dtype: str) -> int:
     """What a single step moves for one point."""
     return 3 * element_bytes(dtype)
@@ -239,6 +243,7 @@ kernel = Kernel(
         "That of several counts updates, each one step of one point, and is not bandwidth."
     ),
     caution=_caution,
+    copies=_originals,
     sizes={
         "nx": Size(_default_extent, "points along x", minimum=3, maximum=2**20),
         "ny": Size(_default_extent, "points along y", minimum=3, maximum=2**24),

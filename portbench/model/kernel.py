@@ -322,6 +322,7 @@ class Kernel:
     made_up: frozenset[str] = frozenset()
     draws: Callable[[Params], Sequence[Draw]] | None = None  # where inputs are made up
     caution: Callable[[Params], str] | None = None  # a sentence on what a time leaves out
+    copies: Callable[[Params], Mapping[str, str]] | None = None  # inputs that repeat another
     chain: Chain | None = None  # of a recording
 
     def __post_init__(self) -> None:

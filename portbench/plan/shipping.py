@@ -39,7 +39,7 @@ def shipped(problem: Problem, variant: Variant, tuning: Mapping[str, int]) -> st
         f"{title}, from portbench.",
         f"To run it{sizes} (other sizes may change its constants too):",
         *_needs(job),
-        *_resources(job, {**problem.buffers, **job.scratch}),
+        *_resources(job, problem),
         *(line for step in job.steps for line in _step(step)),
     ]
     comments = "".join(f"// {' '.join(line.splitlines())}\n" for line in header)
@@ -64,21 +64,24 @@ def _needs(job: Job) -> Iterator[str]:
         yield f"  ask for the limit {limit} = {need}"
 
 
-def _resources(job: Job, resources: Mapping[str, Resource]) -> Iterator[str]:
+def _resources(job: Job, problem: Problem) -> Iterator[str]:
+    copies = problem.kernel.copies(problem.params()) if problem.kernel.copies else {}
     used = {binding.resource for step in job.passes for binding in step.bindings}
     used |= {name for step in job.steps for name in step.reads | step.writes}
-    for name, resource in resources.items():
+    for name, resource in {**problem.buffers, **job.scratch}.items():
         if name in used:
-            yield f"  make {name}: {_described(resource)}"
+            yield f"  make {name}: {_described(resource, copies.get(name))}"
 
 
-def _described(resource: Resource) -> str:
+def _described(resource: Resource, copy_of: str | None) -> str:
     if isinstance(resource, Sampler):
         return f"a sampler, {resource.filter}, {' and '.join(dict.fromkeys(resource.modes))}"
     role = "input" if resource.start == "data" else "scratch"
     if resource.checked:
         role = "input and output" if resource.start == "data" else "output"
-    if isinstance(resource, Carried):
+    if copy_of:
+        role = f"scratch, which starts as a copy of {copy_of}"
+    elif isinstance(resource, Carried):
         role += ", which starts as zeros and is then left alone between runs"
     elif resource.start == "zero":
         role += ", zeroed before each run"

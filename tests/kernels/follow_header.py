@@ -33,11 +33,12 @@ def follow(text, contents):
         required_limits={k: int(v) for k, v in re.findall(r"the limit (\S+) = (\d+)", header)},
     )
     buffers, outputs = {}, []
-    for name, nbytes, role in re.findall(r"make (\w+): (\d+) bytes for .*?, (\w+)", header):
+    made = r"make (\w+): (\d+) bytes for .*?, (\w+)(?:.* a copy of (\w+))?"
+    for name, nbytes, role, original in re.findall(made, header):
         usage = USAGE.STORAGE | USAGE.COPY_SRC | USAGE.COPY_DST
         buffers[name] = device.create_buffer(size=int(nbytes), usage=usage)
-        if role == "input":
-            device.queue.write_buffer(buffers[name], 0, contents[name])
+        if role == "input" or original:
+            device.queue.write_buffer(buffers[name], 0, contents[original or name])
         elif role == "output":
             outputs.append(name)
 

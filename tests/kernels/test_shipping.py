@@ -95,6 +95,11 @@ def test_no_scaffolding_is_shipped(cases):
     assert "repeats" in cases["transpose/shuffle"][1].job.shaders[0].wgsl
 
 
+def test_the_header_says_which_buffers_start_as_copies(cases):
+    lines = re.findall(r"make (t\w+): .*? f32, (.*)", cases["diffusion/fused-shuffle"][2])
+    assert lines[:2] == [("t0", "input"), ("t_ping0", "scratch, which starts as a copy of t0")]
+
+
 def test_every_shader_reads_top_down(cases):
     """What it does, its bindings, its constants, its helpers, and last its `main`."""
     for name, (_, candidate, ship) in cases.items():
