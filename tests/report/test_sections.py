@@ -189,6 +189,24 @@ def test_subgroup_sizes_show_a_winner_that_needs_no_subgroups(tmp_path):
     ) in report.headlines
 
 
+@pytest.mark.parametrize(
+    "at_16, claim",
+    [
+        (1.005, "is fastest or tied at every timed size (8 to 32 lanes)."),
+        (
+            [[0.5] * 2, [0.95] * 2, [1.5] * 2],
+            "is fastest at every size that can be ranked (8 to 32 lanes; too noisy at 16).",
+        ),
+    ],
+)
+def test_a_winner_is_not_given_a_size_at_which_it_did_not_win(tmp_path, at_16, claim):
+    for lanes, seconds in {8: 1.5, 16: at_16, 32: 1.5}.items():
+        cases = chained("threadgroup", 4.0), chained("shuffle", seconds, uses_subgroups=True)
+        on = adapter(f"G{lanes}", lanes=lanes)
+        write(tmp_path / f"{lanes}.jsonl", on, *cases, chained("register", 1.0))
+    assert f"needs no subgroups, {claim}" in Composed(tmp_path).text("subgroup-sizes")
+
+
 @pytest.mark.parametrize("outcome, is_right", [(1.0, True), ("wrong", False)])
 def test_one_s_own_files_open_with_their_results(tmp_path, outcome, is_right):
     race(tmp_path, adapter("Mine"), threadgroup=2.0, shuffle=1.5, hybrid=outcome)

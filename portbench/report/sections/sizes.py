@@ -153,9 +153,11 @@ class _View:
         if common := common_leaders(known.values()):
             needs = "" if common[0] in self._with_subgroups else ", which needs no subgroups,"
             which = "timed size" if len(known) == len(found) else "size that can be ranked"
-            sizes = phrases.lanes(map(self._lanes, known))
+            ranked = set(map(self._lanes, known))
+            sizes = _sizes(ranked, noisy=set(map(self._lanes, found)) - ranked)
+            tied = " or tied" if any(len(each.variants) > 1 for each in known.values()) else ""
             winner = f"{code(common[0])}{needs}"
-            return f"For {self._problem}, {winner} is fastest at every {which} ({sizes})."
+            return f"For {self._problem}, {winner} is fastest{tied} at every {which} ({sizes})."
         alike = grouped(known, lambda platform: known[platform].variants[0])
         alike.sort(key=len, reverse=True)
         winners = listed(
@@ -175,11 +177,10 @@ class _View:
             quoted = self._evidence.quotable_platforms(alike)
             known = {platform: ratios[platform] for platform in quoted if platform in ratios}
             sizes = {self._lanes(platform, variant) for platform in known}
-            noisy = sorted({self._lanes(platform, variant) for platform in quoted} - sizes)
+            noisy = {self._lanes(platform, variant) for platform in quoted} - sizes
             place = "on GPUs" if alike[0].kind == "hardware" else "on software drivers"
             if known:
-                doubt = f"; too noisy at {', '.join(map(str, noisy))}" if noisy else ""
-                clauses.append(f"{figure_of(known)} {place} ({phrases.lanes(sizes)}{doubt})")
+                clauses.append(f"{figure_of(known)} {place} ({_sizes(sizes, noisy)})")
         facts = [f"runs at {' and '.join(clauses)}"] if clauses else []
         emulated = self._emulated_cells(variant)
         if failed := [size for size, cell in emulated.items() if cell.shade]:
@@ -284,6 +285,12 @@ class _View:
             )
         }
         return {size: found[size] for size in _COLUMNS if size in found}
+
+
+def _sizes(known: set[int], noisy: set[int]) -> str:
+    """A range alone would seem to hold the noisy sizes too."""
+    doubt = f"; too noisy at {', '.join(map(str, sorted(noisy)))}" if noisy else ""
+    return f"{phrases.lanes(known)}{doubt}"
 
 
 def _heading(block: Sequence[Platform]) -> str:
