@@ -103,6 +103,15 @@ def test_a_read_back_that_is_not_compared_is_undecided(room, conclusion):
     assert ("of 12 read-backs are not compared" in own.text) == (conclusion == "Undecided")
 
 
+@pytest.mark.parametrize(("only", "conclusion"), [("step", "Undecided"), ("copy", "Passed")])
+def test_a_pipeline_answers_only_for_the_read_backs_that_it_reaches(only, conclusion):
+    program = frames(range(13))
+    program.pipeline("copy", shader("dst[i] = src[i];"))
+    program.read(program.apply("copy", program.buffer(KEYS)), KEYS)
+    with mock.patch.object(chain, "_MOST_READ_BACKS", 3):
+        assert Verified(program, only=only).conclusion == conclusion
+
+
 @pytest.mark.parametrize(("turns", "conclusion"), [(1, "Passed"), (2, "Undecided")])
 def test_an_edit_of_a_texture_that_is_overwritten_is_undecided(edit, turns, conclusion):
     wgsl = """@group(0) @binding(0) var image: texture_storage_2d<r32uint, write>;

@@ -207,17 +207,20 @@ class ChainBuilder:
         if not self._uncompared:
             more = (each for each in affected if id(each) not in held)
             kept += (x._replace(role="aside") if x.role == "left" else x for x in more)
-        if (count := sum(each.role == "read back" for each in kept)) < len(read_backs):
+        self._note_left_out(read_backs, kept)
+        return kept
+
+    def _note_left_out(self, read_backs: Sequence[_Reading], kept: Sequence[_Reading]) -> None:
+        total = len(self._reached(read_backs))
+        if (count := sum(each.role == "read back" for each in self._reached(kept))) < total:
             self._notes.append(
-                f"Of {len(read_backs):,} read-backs, {count:,} are compared, with the last of "
-                "each kind."
+                f"Of {total:,} read-backs, {count:,} are compared, with the last of each kind."
             )
             self._left_out = (
-                f"{len(read_backs) - count:,} of {len(read_backs):,} read-backs are not compared: "
-                f"there is room for {_MOST_READ_BACKS:,} or {_MOST_READ_BYTES // 2**20} MiB, and "
-                "for a texture's last contents"
+                f"{total - count:,} of {total:,} read-backs are not compared: there is room for "
+                f"{_MOST_READ_BACKS:,} or {_MOST_READ_BYTES // 2**20} MiB, and for a texture's "
+                "last contents"
             )
-        return kept
 
     def _why_not_all(self, affected: Sequence[_Reading]) -> str | None:
         start = "a changed shader cannot be held to all that it affects"
@@ -259,12 +262,19 @@ class ChainBuilder:
             return False
         return calls_any(self._modules[_pass_of(store).label].entry, _POLLS)
 
+    @functools.cached_property
+    def _downstream(self) -> Set[Node]:
+        return self._flow.reached_from(self._only)
+
+    def _reached(self, readings: Sequence[_Reading]) -> list[_Reading]:
+        """Those that the chosen pipelines may affect."""
+        return [each for each in readings if not self._only or each.node in self._downstream]
+
     def _narrowed(self, readings: list[_Reading]) -> tuple[set[Node], list[_Reading]]:
         """To the chosen dispatches, the outputs that they reach, and all that those depend on."""
         if not self._only:
             return set(self._flow.nodes), readings
-        reached = self._flow.reached_from(self._only)
-        kept = [each for each in readings if each.node in reached]
+        reached, kept = self._downstream, self._reached(readings)
         chosen = (x for x in reached if isinstance(x.step, Pass) and x.step.label in self._only)
         return ancestors([*chosen, *(each.node for each in kept)]), kept
 
