@@ -195,9 +195,11 @@ class Clock:
             completed = submit_shown(self._device, Batch([*loads, yardstick.submit]))
             return yardstick.reading(completed.times[-1])
 
-        return ClockWarmer(
+        warmer = ClockWarmer(
             reading_after(), lambda: reading_after(yardstick.load), yardstick.tolerance, history
         )
+        warmer.begin()
+        return warmer
 
 
 def _with_resets(schedule: Schedule, runs: int) -> Span:

@@ -63,7 +63,7 @@ class Runner:
             KEPT_PIPELINES_IN_SOFTWARE if self.adapter.software else KEPT_PIPELINES
         )
         self._device = started
-        self._history = ClockHistory() if self.adapter.in_browser else None
+        self._history = ClockHistory()
         self._loaded: LoadedProblem | None = None
         self._unloadable: tuple[Problem, CaseFailure] | None = None  # not tried again for each case
         self._baselines: dict[Problem, Baseline] = {}

@@ -12,16 +12,18 @@ from dataclasses import dataclass
 
 _PATIENCE_SECONDS = 3.0
 _MOST_FAILURES = 3
+_WAKING_LOADS = 25
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
 class ClockHistory:
-    """It can outlast a device, as a phone stays hot from one start to the next."""
+    """It outlasts a device, as a GPU may be hot or idle from the first moment of a start."""
 
     best: float = math.inf
     failures: int = 0
+    is_woken: bool = False
 
 
 class ClockWarmer:
@@ -40,6 +42,15 @@ class ClockWarmer:
         self._load, self._tolerance = load, tolerance
         self._history = history or ClockHistory()
         self.is_held(yardstick)
+
+    def begin(self) -> None:
+        """Call once for each start, before it times anything."""
+        history = self._history
+        if not history.is_woken:  # or the clock of an idle GPU would pass for its best
+            history.best = min(history.best, *(self._load() for _ in range(_WAKING_LOADS)))
+            history.is_woken = True
+        elif history.failures and self.is_held(self._load()):
+            history.failures = 0
 
     def is_held(self, *yardsticks: float) -> bool:
         self._history.best = min(self._history.best, *yardsticks)

@@ -22,7 +22,7 @@ from portbench.measure.calibration import Calibration
 from portbench.measure.checker import check_the_checker
 from portbench.measure.clock import Clock, Schedule
 from portbench.measure.runner import Runner
-from portbench.measure.warmer import ClockWarmer
+from portbench.measure.warmer import ClockHistory, ClockWarmer
 from portbench.measure.workspace import Workspace
 from portbench.model.adapter import SubgroupProbe, Subgroups
 from portbench.model.options import Options
@@ -305,13 +305,18 @@ def test_timestamps_that_fail_later_fall_back_for_that_sample(meddled):
         assert runner.measure(problem, candidate.job, 60, 2, 2).timer == timer
 
 
-def test_a_clock_that_stays_low_is_recorded(monkeypatch, caplog):
-    def lasting(nanoseconds):
-        return lambda times: replace(times, ticks=[(1, 1 + nanoseconds) for _ in times.ticks])
+def lasting(nanoseconds):
+    return lambda times: replace(times, ticks=[(1, 1 + nanoseconds) for _ in times.ticks])
 
-    # A second passes whenever the warmer looks, so that it soon gives up.
-    hasty = types.SimpleNamespace(monotonic=itertools.count().__next__)
-    monkeypatch.setattr("portbench.measure.warmer.time", hasty)
+
+@pytest.fixture
+def hasty(monkeypatch):
+    """A second passes whenever the warmer looks, so that it soon gives up."""
+    seconds = types.SimpleNamespace(monotonic=itertools.count().__next__)
+    monkeypatch.setattr("portbench.measure.warmer.time", seconds)
+
+
+def test_a_clock_that_stays_low_is_recorded(hasty, caplog):
     kernel = sevens(shader("out[i] = 7u;"))
     with opened(software=False) as (runner, device):
         problem, (candidate,) = planned(runner, kernel)
@@ -320,6 +325,38 @@ def test_a_clock_that_stays_low_is_recorded(monkeypatch, caplog):
             assert runner.measure(problem, candidate.job, 60, 1, 1).clock_held == is_held
         assert timed(runner, kernel)["only"].clock_held is False
     assert "slowed to 50% of its best speed" in caplog.text
+
+
+@pytest.mark.parametrize(("later", "is_held"), [(101, True), (202, False)])
+def test_a_later_start_is_held_against_the_best_clock_of_the_first(hasty, later, is_held):
+    class Paced(Meddled):
+        def submit(self, batch):
+            """The cross-check of the timestamps, which has one submit, is left alone."""
+            self.on_times = lasting(self.pace) if len(batch.submits) > 1 else lambda same: same
+            return super().submit(batch)
+
+    plain = Machine(Options()).software(8)
+    paces = iter([101, later])
+
+    def start():
+        device = Paced(plain, software=False)
+        device.pace = next(paces)
+        return device
+
+    kernel = sevens(shader("out[i] = 7u;"))
+    with Runner(types.SimpleNamespace(adapter=plain.adapter, start=start)) as runner:
+        assert timed(runner, kernel)["only"].clock_held
+        runner.stop()
+        assert timed(runner, kernel)["only"].clock_held == is_held
+
+
+@pytest.mark.parametrize(("reading", "tries_again"), [(1.0, True), (2.0, False)])
+def test_only_a_gpu_that_has_recovered_is_loaded_again_in_the_next_start(reading, tries_again):
+    readings = [reading, 1.0]
+    history = ClockHistory(best=1.0, failures=3, is_woken=True)
+    warmer = ClockWarmer(2.0, lambda: readings.pop(0), history=history)
+    warmer.begin()
+    assert warmer.restore() == tries_again
 
 
 def test_a_slowed_clock_is_loaded_until_it_is_back():

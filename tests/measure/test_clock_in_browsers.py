@@ -129,3 +129,21 @@ def test_a_gpu_that_slows_is_noticed_also_in_a_later_start(step_ns, period_ns, m
     assert caplog.text.count("probably hot") == 1
     device.slowness = 1.0
     assert timing_of(clock, device).clock_held
+
+
+class Idle(Simulated):
+    """Its clock is down until it has had 0.2 s of work, as an idle H200's is."""
+
+    worked_ns = 0
+
+    def _cost(self, call):
+        self.slowness = 5.7 if self.worked_ns < 2e8 else 1.0
+        self.worked_ns += (cost := super()._cost(call))
+        return cost
+
+
+def test_a_gpu_that_is_idle_from_the_first_moment_of_a_start_is_woken():
+    history = ClockHistory()
+    for device in (Idle(10**5), Idle(10**5)):
+        timing = timing_of(clock_of(device, history=history), device)
+        assert timing.clock_held and timing.samples == [pytest.approx(1e-4)]
