@@ -7,11 +7,13 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import pytest
 from tools import program
 
 import portbench as pb
 from portbench import kernels
 from portbench.devices.browser import identity, protocol
+from portbench.measure.calibration import SPIN_STEPS
 from portbench.model.adapter import Adapter
 from portbench.pack.assembly import rules
 from portbench.pack.contents import Blobs, arrays_of
@@ -188,3 +190,11 @@ def test_a_lead_that_chance_often_gives_names_no_winner():
     close = [race(*[1.1] * 5, 0.9), race(*[1.005] * 6), race(1.1, 1.1)]
     won = [race(*[1.1] * 6), race(*[1.1] * 8, 0.9), race(*[2] * 5, 0.9), race(2, 2)]
     assert in_page(races=close + won) == [True] * len(close) + [False] * len(won)
+
+
+def test_the_page_wakes_an_idle_gpu_and_gives_one_that_has_cooled_another_chance():
+    awake = (1999 + 7 * SPIN_STEPS) * 1e-9
+    gave_up = {"timestamps": {"best": awake, "failures": 3}}
+    starts = [(0.2, {}), (0, gave_up), (1000, gave_up)]
+    heats = in_page(clocks=[{"asleep": asleep, "history": each} for asleep, each in starts])
+    assert heats == [{"best": pytest.approx(awake), "failures": n} for n in (0, 0, 3)]

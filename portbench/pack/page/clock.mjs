@@ -48,6 +48,16 @@ export class Clock {
     );
     this.stepNs = !this.note && step * NANOSECOND > rules.COARSE_SECONDS ? step : null;
     this.#heat = history && (history[this.timer] ??= { best: null, failures: 0 });
+    if (this.#heat) await this.#beginWatching();
+  }
+
+  async #beginWatching() {
+    const heat = this.#heat;
+    if (heat.best === null) {
+      // Or the clock of an idle GPU would pass for its best.
+      for (let loads = 0; loads < this.#rules.WAKING_LOADS; loads++)
+        this.#isHeld((await this.#load())[1]);
+    } else if (heat.failures && this.#isHeld((await this.#load())[1])) heat.failures = 0;
   }
 
   async #crossCheck(hasTimestamps) {
@@ -223,14 +233,19 @@ export class Clock {
   async #restoreClock() {
     const rules = this.#rules;
     if (this.#heat.failures >= rules.MOST_FAILURES) return false; // a hot GPU has no steady clock
-    const load = [spanOf(this.#spin((rules.SPIN_STEPS * rules.LOAD_SECONDS) / this.spinSeconds))];
     for (let spent = 0; spent < rules.PATIENCE_SECONDS;) {
-      const times = await this.device.timesOf([load, this.#yardstick]);
+      const times = await this.#load();
       if (this.#isHeld(times[1])) return true;
       spent += Math.max(total(times.map(({ wall }) => wall)), rules.LOAD_SECONDS);
     }
     this.#heat.failures++;
     return false;
+  }
+
+  // Keeps the GPU busy for a moment, and then takes the yardstick.
+  #load() {
+    const steps = (this.#rules.SPIN_STEPS * this.#rules.LOAD_SECONDS) / this.spinSeconds;
+    return this.device.timesOf([[spanOf(this.#spin(steps))], this.#yardstick]);
   }
 
   #spin(steps, groups = this.#spinCall.groups[0]) {
