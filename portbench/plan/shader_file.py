@@ -36,7 +36,8 @@ def variant_from_file(
             wanted = wgsl.spelling(planned.constants[name])
             require(
                 declared[name].rstrip("u") == wanted.rstrip("u"),
-                f"{path.name} has {name} = {declared[name]}, and this size needs {wanted}",
+                f"{path.name} has {name} = {declared[name]}, and this size needs {wanted}; "
+                "give --set the sizes that it was printed for",
             )
         constants = {name: v for name, v in planned.constants.items() if name not in declared}
         # The file may have been edited, so its needs are read from its text.

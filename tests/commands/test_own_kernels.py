@@ -138,7 +138,10 @@ def test_a_saved_shader_races_its_family(tmp_path):
     assert {result.variant for result in results} == {"threadgroup", "shuffle", path.name}
     fitting, other = (result for result in results if result.variant == path.name)
     assert fitting.speedup and fitting.tuning == {"workgroup": 96, "rows": 4}
-    assert other.reason == "my shader.wgsl has BLOCK = 32u, and this size needs 8u"
+    assert other.reason == (
+        "my shader.wgsl has BLOCK = 32u, and this size needs 8u; "
+        "give --set the sizes that it was printed for"
+    )
 
 
 @pytest.mark.parametrize("name", kernels.names())
