@@ -413,14 +413,14 @@ def test_odd_values_and_missing_cases_still_give_a_report(tmp_path, seed):
         lines = gzip.decompress((REPORTS / f"studies/{name}.jsonl.gz").read_bytes()).splitlines()
         records = list(map(json.loads, lines))
         cases = [record for record in records if record["type"] == "case"]
-        for record in (c for c in cases if c["kernel"] == "diffusion"):
-            record["sizes"].setdefault("steps", 1)  # or two that come out alike would get one id
         kept = {c["id"] for c in cases if rng.random() < (0.03, 0.3, 0.9)[seed % 3]}
         for record in rng.sample(cases, 150):
             values = record[rng.choice(["sizes", "tuning"])]
             odd = [0, -1, 2**62, *["text"] * (values is record["sizes"])]
             if values and (key := rng.choice(list(values))):
                 values.update({key: rng.choice(odd)}) if rng.random() < 0.7 else values.pop(key)
+        for record in (c for c in cases if c["kernel"] == "diffusion"):
+            record["sizes"].setdefault("steps", 1)  # or two that come out alike would get one id
         records = [r for r in records if r["type"] not in ("round", "verdict") or r["case"] in kept]
         (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, records)))
     assert Composed(tmp_path).headlines
