@@ -447,3 +447,14 @@ def test_advice_that_avoids_a_spill_says_so(tmp_path):
     write(tmp_path / "a.jsonl", adapter("A"), case("a", 2.0), case("b", 1.0), compiled=[record])
     text = Composed(tmp_path).text("what-to-ship")
     assert "ship a" in text and "b would lose only 0%" in text and "to memory on m1" in text
+
+
+def test_the_variants_that_are_explained_are_those_that_the_finding_names(tmp_path):
+    for name, times in {"A": (1.0, 1.002, 2.0), "B": (2.0, 1.002, 1.0)}.items():
+        rivals = {"naive": 4.0} | dict(zip(("staged", "fitted", "rows"), times, strict=True))
+        cases = (case(v, t, kernel="dense-transpose", baseline="naive") for v, t in rivals.items())
+        write(tmp_path / f"{name}.jsonl", adapter(name), *cases)
+    report = Composed(tmp_path)
+    assert "fitted is fastest on A and B" in report.text("kernels")
+    (ahead,) = (text for text in report.items("kernels", str) if text.startswith("Ahead"))
+    assert "fitted" in ahead and "staged" not in ahead and "rows" not in ahead

@@ -91,12 +91,7 @@ def _kernel(evidence: Evidence, kernel: str, is_first: bool) -> Iterator[Item]:
     if declared:
         ran = evidence.variants[kernel]
         docs = {variant.name: variant.doc for variant in declared.variants if variant.name in ran}
-        winners = [
-            contest.fastest_first[0].case.variant
-            for workload in leading
-            for contest in evidence.quotable(workload.largest).values()
-            if not ranking.leaders(contest).too_noisy
-        ]
+        winners = [name for workload in leading for name in _winners(evidence, workload)]
         baseline = declared.variants[0].name
         ahead = [f"{code(n)} ({docs[n]})" for n in winners if n != baseline and docs.get(n)]
         if ahead and docs.get(baseline):
@@ -104,6 +99,13 @@ def _kernel(evidence: Evidence, kernel: str, is_first: bool) -> Iterator[Item]:
             yield f"Ahead: {listed(ahead)}."
         rows = [{"variant": code(name), "method": doc} for name, doc in docs.items()]
         yield Table("What each variant does", rows, folded=True)
+
+
+def _winners(evidence: Evidence, workload: Workload) -> list[str]:
+    """Those that its finding names."""
+    contests = evidence.quotable(workload.largest)
+    ranked = ranking.rankable({p: ranking.leaders(x) for p, x in contests.items()}).values()
+    return ranking.common_leaders(ranked) or [each.variants[0] for each in ranked]
 
 
 def _finding(evidence: Evidence, workload: Workload) -> Iterator[Finding]:
